@@ -1,0 +1,38 @@
+/* options.h - turns a command line, in either mpiexec dialect, into a job. Prints nothing. */
+#ifndef RTE_OPTIONS_H
+#define RTE_OPTIONS_H
+
+#include "internal/spec.h"
+
+typedef enum rte_action {
+    RTE_ACTION_RUN,
+    RTE_ACTION_DRY_RUN,
+    RTE_ACTION_HELP,
+    RTE_ACTION_VERSION
+} rte_action;
+
+typedef enum rte_tag_style {
+    RTE_TAG_NONE,
+    RTE_TAG_RANK,  /* -l:           [0] text */
+    RTE_TAG_STREAM /* --tag-output: [1,0]<stdout>:text */
+} rte_tag_style;
+
+typedef struct rte_options {
+    rte_action action;
+    rte_spec spec; /* complete but for inherited_env and the terminal's size */
+    rte_settings settings;
+    rte_tag_style tags;
+    bool timestamps;
+    bool display_map, report_bindings, display_tree, json;
+    const char *topology; /* --topology, or NULL */
+    rte_pool pool;        /* owns what argv does not */
+} rte_options;
+
+/* Reads argv, the files that it names and MPIEXEC_TIMEOUT. Whatever the result, the caller clears
+ * options->pool. */
+rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_error *error);
+
+/* Returns the text of --help, in `pool`. */
+const char *rte_options_help(rte_pool *pool, const char *program);
+
+#endif

@@ -1,0 +1,61 @@
+/* base.h - what every module stands on: errors, pooled memory and lists of strings. */
+#ifndef RTE_BASE_H
+#define RTE_BASE_H
+
+#include "rte.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* No such rank, host or index. */
+#define RTE_NONE UINT32_MAX
+
+#define RTE_COUNT(array) (sizeof(array) / sizeof *(array))
+#define RTE_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define RTE_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define RTE_PRINTF(string, first) __attribute__((format(printf, string, first)))
+
+/* A cause, worded where it is known and printed by the program. A second line may say what to do. */
+typedef struct rte_error {
+    rte_status status;
+    char text[1024];
+} rte_error;
+
+/* Fills `error` and returns `status`. The arguments may include error->text itself. */
+rte_status rte_fail(rte_error *error, rte_status status, const char *format, ...) RTE_PRINTF(3, 4);
+rte_status rte_fail_memory(rte_error *error);
+
+/* Memory that is freed all at once; a zeroed pool is empty. A failed allocation returns NULL and
+ * sets `failed` for good, so a caller may build a whole structure and check once. */
+typedef struct rte_pool {
+    struct rte_pool_block *blocks;
+    bool failed;
+} rte_pool;
+
+/* Returns `count` zeroed elements. */
+void *rte_pool_alloc(rte_pool *pool, size_t count, size_t size);
+/* Copies `size` bytes and adds a NUL. */
+char *rte_pool_copy(rte_pool *pool, const void *bytes, size_t size);
+char *rte_pool_format(rte_pool *pool, const char *format, ...) RTE_PRINTF(2, 3);
+/* Returns `array`, moved if need be, with a zeroed element at index `count`. The array must have
+ * been built by this call alone, one element at a time from NULL. */
+void *rte_pool_grow(rte_pool *pool, void *array, size_t count, size_t size);
+void rte_pool_clear(rte_pool *pool);
+
+/* A list of borrowed strings, in a pool; a zeroed list is empty. Unless it is empty, a NULL follows
+ * the last item, as exec wants. */
+typedef struct rte_strings {
+    const char **items;
+    size_t count;
+} rte_strings;
+
+/* Appends `item`. NULL stands for an allocation that has already failed, and is not appended. */
+void rte_strings_add(rte_strings *list, rte_pool *pool, const char *item);
+
+bool rte_starts_with(const char *text, const char *prefix);
+
+/* Reads all of `text` as a decimal number of at most `max`, with no sign or space. */
+bool rte_parse_u32(const char *text, uint32_t max, uint32_t *value);
+
+#endif

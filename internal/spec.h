@@ -1,0 +1,78 @@
+/* spec.h - a job as it was asked for: plain data that borrows its strings and arrays. */
+#ifndef RTE_SPEC_H
+#define RTE_SPEC_H
+
+#include "internal/base.h"
+
+#define RTE_MAX_RANKS 4000000U
+#define RTE_MAX_HOSTS 250000U
+
+/* One mention of a host in a list or file. */
+typedef struct rte_host_entry {
+    const char *name;
+    const char *user;   /* NULL: the agent's default */
+    uint32_t slots;     /* RTE_NONE: not stated */
+    uint32_t max_slots; /* RTE_NONE: no limit */
+} rte_host_entry;
+
+typedef struct rte_host_list {
+    rte_host_entry *entries;
+    size_t count;
+    bool wraps; /* Hydra's meaning: entries are visited in turn, round and round */
+} rte_host_list;
+
+/* One program of a job. */
+typedef struct rte_app {
+    rte_strings argv;
+    uint32_t count;        /* 0: one rank per slot */
+    rte_host_list hosts;   /* empty: the job's */
+    const char *directory; /* absolute */
+    const char *path;      /* directories searched before PATH, or NULL */
+    rte_strings env;       /* NAME=VALUE from the command line; later ones win */
+    bool clean_env;        /* the job's inherited environment is left out */
+} rte_app;
+
+/* How ranks are placed, in the user's words. NULL or zero asks for the default. */
+typedef struct rte_policy {
+    const char *map_by, *rank_by, *bind_to;
+    const char *rankfile_name, *rankfile_text;
+    rte_strings device_files; /* name, text, name, text, ... */
+    uint32_t ranks_per_pass;  /* -ppn */
+    bool oversubscribe;
+} rte_policy;
+
+#define RTE_STDIN_ALL (RTE_NONE - 1)
+
+typedef struct rte_spec {
+    rte_app *apps;
+    size_t app_count;
+    rte_host_list hosts; /* empty: the hosts of earlier jobs, or else this host */
+    rte_policy policy;
+    rte_strings inherited_env;
+
+    uint32_t stdin_rank; /* a rank, RTE_STDIN_ALL or RTE_NONE */
+    bool merge_stderr;
+    /* Absolute names of files that take stdout and stderr on the rank's host, or NULL. In them %r
+     * is the rank, %h the host, %g the job's number, %p the daemon's and %% a percent sign.
+     * Missing directories are made. */
+    const char *output_files[2];
+    uint32_t terminal_rows, terminal_columns; /* 0: stdout is not a terminal */
+
+    bool keep_going;
+    uint32_t grace_ms;
+    uint32_t timeout_ms; /* 0: none */
+} rte_spec;
+
+typedef enum rte_direct { RTE_DIRECT_AUTO, RTE_DIRECT_NONE, RTE_DIRECT_ALL } rte_direct;
+
+/* What holds for all the daemons of one launcher. */
+typedef struct rte_settings {
+    rte_strings agent; /* the words before HOST COMMAND; empty: ssh */
+    rte_direct direct;
+    uint32_t host_timeout_ms; /* a host that is silent for this long is lost */
+} rte_settings;
+
+#define RTE_DEFAULT_GRACE_MS 1000U
+#define RTE_DEFAULT_HOST_TIMEOUT_MS 25000U
+
+#endif
