@@ -12,7 +12,7 @@ typedef struct rte_host {
     const char *name, *user;
     bool wants_topology; /* rte_map cannot go on without it */
     bool lost;           /* set by the launcher: takes no more ranks */
-    uint32_t daemon;     /* the launcher's to set; RTE_NONE at first, 0 for host 0 */
+    uint32_t daemon;     /* RTE_NONE until it is enlisted; 0 for host 0 */
 } rte_host;
 
 /* What a rank gets within its host. Ranks in the same position on like hosts share one. */
@@ -46,6 +46,13 @@ rte_host *rte_cluster_host(const rte_cluster *cluster, uint32_t host);
 /* Gives a host the topology that rte_topology_export() described, and clears wants_topology. */
 rte_status rte_cluster_describe(rte_cluster *cluster, uint32_t host, const char *xml,
                                 rte_error *error);
+
+/* Daemons are numbered in the order in which their hosts are needed; host 0 has daemon 0. */
+
+/* Returns the host's daemon, giving it the next number if it has none. Cannot fail. */
+uint32_t rte_cluster_enlist(rte_cluster *cluster, uint32_t host);
+uint32_t rte_cluster_daemon_count(const rte_cluster *cluster);
+uint32_t rte_cluster_host_of_daemon(const rte_cluster *cluster, uint32_t daemon);
 
 /* Whether the topologies that this job asks for must include network devices. */
 bool rte_map_wants_devices(const rte_spec *spec);
