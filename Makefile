@@ -1,0 +1,156 @@
+# Targets: all, demo, test, lint, bench, install, clean.
+#
+#   BUILD=dir                 where all output goes
+#   ROUTING=radix|binomial    the tree of daemons, and RADIX=n its fan-out
+#   MINIMAL=1                 leaves the extras out
+#   PREFIX, DESTDIR           where to install
+#   MPICH5, OPENMPI5          the prefixes of two MPI libraries that tests and benchmarks use
+#   TESTS=files               runs only these .bats files and unit test programs
+
+BUILD    ?= build
+ROUTING  ?= radix
+RADIX    ?= 64
+PREFIX   ?= /usr/local
+CFLAGS   ?= -O2 -g -Wall -Wextra
+MPICH5   ?= /opt/mpich5
+OPENMPI5 ?= /opt/ompi5
+export MPICH5 OPENMPI5
+
+PKG_CONFIG ?= pkg-config
+PACKAGES   := hwloc libevent_core
+
+TREE_radix    := -DRTE_RADIX=$(RADIX)
+TREE_binomial := -DRTE_ROUTING_BINOMIAL
+CHOICES := $(or $(TREE_$(ROUTING)),$(error ROUTING is radix or binomial, not '$(ROUTING)')) \
+           $(if $(filter 1,$(MINIMAL)),-DRTE_MINIMAL)
+
+LANGUAGE     := -std=c11 -D_GNU_SOURCE -I. -pthread
+RTE_CPPFLAGS := $(LANGUAGE) $(CHOICES) $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
+RTE_LIBS     := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+COMPILE = $(CC) $(RTE_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections
+LINK    = $(CC) -pthread $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
+
+SOURCES := $(wildcard *.c internal/*.c cli/*.c)
+OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out cli/rterun.c,$(SOURCES)))
+
+.PHONY: all demo install clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/rterun
+
+$(BUILD)/rterun: $(BUILD)/obj/cli/rterun.o $(BUILD)/librte.a
+	$(LINK) -o $@ $^ $(RTE_LIBS) $(LDLIBS)
+
+$(BUILD)/librte.a: $(OBJECTS) $(BUILD)/options
+	$(RM) $@
+	$(AR) rcs $@ $(OBJECTS)
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/options
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+# Changes only when an option does, and then everything is rebuilt.
+$(BUILD)/options: export OPTIONS = $(COMPILE) $(LINK) $(RTE_LIBS) $(LDLIBS)
+$(BUILD)/options: FORCE
+	@mkdir -p $(@D)
+	@printf '%s\n' "$$OPTIONS" | cmp -s - $@ || printf '%s\n' "$$OPTIONS" >$@
+
+demo: $(BUILD)/rterun
+	$(BUILD)/rterun -n 4 --tag-output sh -c 'echo "rank $$PMI_RANK of $$PMI_SIZE on $$(uname -n)"'
+
+install: $(BUILD)/rterun
+	install -D -m 755 $(BUILD)/rterun "$(DESTDIR)$(PREFIX)/bin/rterun"
+	install -D -m 644 docs/rterun.1 "$(DESTDIR)$(PREFIX)/share/man/man1/rterun.1"
+
+clean:
+	$(RM) -r $(BUILD)
+
+# Helper programs of tests and benchmarks are one file each. They are not under test, so they do
+# not take the flags of the build, such as sanitizers.
+
+HELPER_CFLAGS := $(LANGUAGE) -O2 -g -Wall -Wextra
+
+MPICC_mpich4   = mpicc.mpich
+MPICC_openmpi4 = mpicc.openmpi
+MPICC_mpich5   = $(MPICH5)/bin/mpicc -Wl,-rpath,$(MPICH5)/lib
+MPICC_openmpi5 = $(OPENMPI5)/bin/mpicc -Wl,-rpath,$(OPENMPI5)/lib
+
+INSTALLED_MPIS := $(foreach mpi,mpich4 mpich5 openmpi4 openmpi5, \
+                    $(if $(shell command -v $(firstword $(MPICC_$(mpi)))),$(mpi)))
+
+# Builds $@ from $< with the MPI library $(1).
+mpicc = MPICH_CC="$(CC)" OMPI_CC="$(CC)" $(MPICC_$(1)) $(HELPER_CFLAGS) -o $@ $<
+
+# Tests
+
+UNIT_TESTS    := $(patsubst test/unit/%.c,$(BUILD)/unit/%,$(wildcard test/unit/test_*.c))
+TEST_PROGRAMS := $(patsubst test/%.c,$(BUILD)/%, \
+                   $(filter-out %/mpi.c,$(wildcard test/programs/*.c))) \
+                 $(INSTALLED_MPIS:%=$(BUILD)/programs/mpi-%)
+
+.PHONY: test test-programs
+
+test: $(BUILD)/rterun $(BUILD)/radix2/rterun $(BUILD)/binomial/rterun $(UNIT_TESTS) test-programs
+	test/run $(BUILD) $(or $(TESTS),$(UNIT_TESTS) $(wildcard test/*.bats))
+
+test-programs: $(TEST_PROGRAMS)
+
+$(BUILD)/radix2/rterun: FORCE
+	$(MAKE) --no-print-directory BUILD=$(@D) ROUTING=radix RADIX=2
+
+$(BUILD)/binomial/rterun: FORCE
+	$(MAKE) --no-print-directory BUILD=$(@D) ROUTING=binomial
+
+$(BUILD)/unit/%: $(BUILD)/obj/test/unit/%.o $(BUILD)/librte.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(RTE_LIBS) -lcmocka $(LDLIBS)
+
+$(BUILD)/programs/%: test/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(HELPER_CFLAGS) -o $@ $<
+
+$(BUILD)/programs/mpi-%: test/programs/mpi.c
+	@mkdir -p $(@D)
+	$(call mpicc,$*)
+
+# Benchmarks. rules.mk may change BENCH_PROGRAMS and say how the unusual ones are built.
+
+BENCH_PROGRAMS := $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/bench/*.c))
+-include test/bench/rules.mk
+
+.PHONY: bench
+
+bench: $(BUILD)/rterun $(BENCH_PROGRAMS)
+	test/bench/run $(BUILD)
+
+$(BUILD)/bench/%: test/bench/%.c $(wildcard test/bench/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(HELPER_CFLAGS) -o $@ $<
+
+# Lint
+
+C_FILES := $(SOURCES) $(wildcard examples/*.c test/*/*.c)
+HEADERS := $(wildcard *.h internal/*.h cli/*.h test/*/*.h)
+SCRIPTS  = $(shell grep -rlE '^.(!.*(sh|bats)$$| shellcheck shell=)' .ci test)
+STRICT  := -O2 -Wall -Wextra -Wconversion -Werror
+
+.PHONY: lint lint-format lint-scripts
+
+lint: lint-format lint-scripts lint-warnings-gcc lint-warnings-clang $(C_FILES:%=lint-tidy/%)
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
+
+lint-scripts:
+	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
+
+lint-warnings-%: FORCE
+	$(MAKE) --no-print-directory BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='$(STRICT)'
+
+lint-tidy/%: FORCE
+	clang-tidy --quiet $* -- $(RTE_CPPFLAGS) \
+	    $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I mpich))
+
+-include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/test/unit/*.d)
