@@ -32,7 +32,7 @@ typedef struct rte_options {
  * options->pool. */
 rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_error *error);
 
-/* Returns the text of --help, in `pool`. */
+/* Returns the text of --help, in `pool`, or NULL when out of memory. */
 const char *rte_options_help(rte_pool *pool, const char *program);
 
 #endif

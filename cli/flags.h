@@ -1,0 +1,51 @@
+/* flags.h - the table of rterun's flags, and the unfinished job that they write to. */
+#ifndef RTE_FLAGS_H
+#define RTE_FLAGS_H
+
+#include "cli/options.h"
+
+/* A command line, part-way read. */
+typedef struct rte_draft {
+    rte_options *options;
+    rte_pool *pool;
+    rte_error *error;
+    const struct rte_flag *flag; /* the one being taken */
+    rte_app app;                 /* the program being described */
+    rte_app common;              /* what every program gets where it does not say otherwise */
+    bool leading;                /* no program has been named yet, and no app file opened */
+    const char *directory;       /* ours, once it has been asked for */
+    const char *app_file;
+    const char *map_modifiers; /* such as ":NOLOCAL:PE=2", to go after --map-by; or NULL */
+    rte_strings agent_options; /* to go after the agent */
+} rte_draft;
+
+/* A row with no names is a heading in --help. A row with no `take` is refused, and its help says
+ * why. An empty row ends the table. */
+typedef struct rte_flag {
+    const char *names;    /* separated by ", "; each may be typed with one dash or two */
+    const char *operands; /* as --help shows them; "" for none, and RTE_FLAG_PAIR is special */
+    const char *help;
+    /* On failure the caller puts the flag's name before the cause. */
+    rte_status (*take)(rte_draft *draft, const char *value);
+    const char *value; /* what a flag without operands passes to `take` */
+    size_t field;      /* for the `take`s that many rows share: an offset in rte_options */
+} rte_flag;
+
+/* Two words, or one of the form NAME=VALUE, which is how `take` gets them. */
+#define RTE_FLAG_PAIR "NAME VALUE"
+
+const rte_flag *rte_flags(void);
+
+/* Steps through a row's names: returns the next, dashes included, with its length, and moves
+ * *names past it. NULL after the last. */
+const char *rte_flag_next_name(const char **names, size_t *length);
+/* The flag that the first `length` bytes of `name` spell, or NULL. */
+const rte_flag *rte_flag_find(const char *name, size_t length);
+rte_status rte_flag_take(const rte_flag *flag, rte_draft *draft, const char *value);
+/* Fails with a message that suggests the flag nearest to those bytes, if one is near. */
+rte_status rte_flag_fail_unknown(const char *name, size_t length, rte_error *error);
+
+/* Sets *directory to the current one. */
+rte_status rte_draft_directory(rte_draft *draft, const char **directory);
+
+#endif

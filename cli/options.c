@@ -1,0 +1,273 @@
+/* options.c - walks a command line and its app file, and makes a job of them.
+ *
+ * A line is programs separated by ":", each with its flags before it and its arguments after it.
+ * What each flag does is in flags.c.
+ */
+#include "cli/options.h"
+
+#include "cli/flags.h"
+#include "cli/words.h"
+#include "internal/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The words that remain of a line. */
+typedef struct unread_words {
+    const char *const *next;
+    size_t count;
+} unread_words;
+
+static const char *next_command_word(unread_words *words)
+{
+    if (words->count == 0)
+        return NULL;
+    words->count--;
+    return *words->next++;
+}
+
+static bool only_prints(const rte_options *options)
+{
+    return options->action == RTE_ACTION_HELP || options->action == RTE_ACTION_VERSION;
+}
+
+/* Returns the flag's operands as one word, or NULL. `attached` is what followed an = in the flag.
+ */
+static const char *read_operands(const rte_flag *flag, const char *attached, unread_words *words,
+                                 rte_pool *pool)
+{
+    const char *first = attached ? attached : next_command_word(words);
+    if (!first || strcmp(flag->operands, RTE_FLAG_PAIR) != 0 || strchr(first, '='))
+        return first;
+    const char *second = next_command_word(words);
+    return second ? rte_pool_format(pool, "%s=%s", first, second) : NULL;
+}
+
+static rte_status read_flag(rte_draft *draft, const char *word, unread_words *words)
+{
+    rte_error *error = draft->error;
+    int length = (int)strcspn(word, "=");
+    const char *attached = word[length] ? word + length + 1 : NULL;
+    const rte_flag *flag = rte_flag_find(word, (size_t)length);
+    if (!flag)
+        return rte_flag_fail_unknown(word, (size_t)length, error);
+    if (!flag->take)
+        return rte_fail(error, RTE_EINVAL, "%.*s is not supported; %s", length, word, flag->help);
+    if (attached && !*flag->operands)
+        return rte_fail(error, RTE_EINVAL, "%.*s takes no value", length, word);
+
+    const char *value = flag->value;
+    if (*flag->operands && !(value = read_operands(flag, attached, words, draft->pool)))
+        return rte_fail(error, RTE_EINVAL, "%.*s must be followed by %s", length, word,
+                        flag->operands);
+    if (rte_flag_take(flag, draft, value))
+        return rte_fail(error, error->status, "%.*s: %s", length, word, error->text);
+    return RTE_OK;
+}
+
+/* Word processors and web pages turn "-" and "--" into en and em dashes. */
+static bool has_typographic_dash(const char *word)
+{
+    return rte_starts_with(word, "\xe2\x80\x93") || rte_starts_with(word, "\xe2\x80\x94");
+}
+
+/* Reads flags, a program and its arguments into draft->app, up to a ":" or the end. */
+static rte_status read_program(rte_draft *draft, unread_words *words)
+{
+    bool in_flags = true;
+    for (const char *word; (word = next_command_word(words)) && strcmp(word, ":") != 0;) {
+        if (in_flags && strcmp(word, "--") == 0) {
+            in_flags = false;
+        } else if (in_flags && has_typographic_dash(word)) {
+            return rte_fail(draft->error, RTE_EINVAL,
+                            "%s begins with a typographic dash; type it again with -", word);
+        } else if (in_flags && *word == '-') {
+            rte_status status = read_flag(draft, word, words);
+            if (status || only_prints(draft->options))
+                return status;
+        } else {
+            in_flags = false;
+            rte_strings_add(&draft->app.argv, draft->pool, word);
+        }
+    }
+    return draft->pool->failed ? rte_fail_memory(draft->error) : RTE_OK;
+}
+
+static void append_strings(rte_strings *list, const rte_strings *more, rte_pool *pool)
+{
+    for (size_t i = 0; i < more->count; i++)
+        rte_strings_add(list, pool, more->items[i]);
+}
+
+static void inherit_from_common(rte_draft *draft, rte_app *app)
+{
+    const rte_app *common = &draft->common;
+    app->count = app->count ? app->count : common->count;
+    app->hosts = app->hosts.count ? app->hosts : common->hosts;
+    app->directory = app->directory ? app->directory : common->directory;
+    app->path = app->path ? app->path : common->path;
+
+    rte_strings own = app->env;
+    app->env = (rte_strings){ 0 };
+    append_strings(&app->env, &common->env, draft->pool);
+    append_strings(&app->env, &own, draft->pool);
+}
+
+static rte_status fail_no_program(rte_draft *draft)
+{
+    if (draft->options->spec.app_count)
+        return rte_fail(draft->error, RTE_EINVAL, "the options after program %zu name no program",
+                        draft->options->spec.app_count);
+    return rte_fail(draft->error, RTE_EINVAL, "no program to run; see --help");
+}
+
+static rte_status add_drafted_app(rte_draft *draft)
+{
+    rte_spec *spec = &draft->options->spec;
+    const rte_app *app = &draft->app;
+    if (app->argv.count == 0) {
+        /* A ":" at the end is harmless, and so is a line with flags for the whole job alone. */
+        bool described = app->count || app->hosts.count || app->directory || app->path ||
+                         app->env.count || app->clean_env != draft->common.clean_env;
+        return described ? fail_no_program(draft) : RTE_OK;
+    }
+    if (!*app->argv.items[0])
+        return rte_fail(draft->error, RTE_EINVAL, "the program's name is an empty word");
+    if (spec->app_count == RTE_MAX_RANKS)
+        return rte_fail(draft->error, RTE_EINVAL, "a job can have at most %u programs",
+                        RTE_MAX_RANKS);
+    spec->apps = rte_pool_grow(draft->pool, spec->apps, spec->app_count, sizeof *app);
+    if (!spec->apps)
+        return rte_fail_memory(draft->error);
+    spec->apps[spec->app_count++] = *app;
+    return RTE_OK;
+}
+
+static void begin_next_app(rte_draft *draft)
+{
+    draft->app = (rte_app){ .clean_env = draft->common.clean_env };
+    draft->leading = false;
+}
+
+/* Reads the programs that remain of a line. */
+static rte_status read_programs(rte_draft *draft, unread_words *words)
+{
+    while (words->count && !only_prints(draft->options)) {
+        begin_next_app(draft);
+        if (read_program(draft, words) || (!only_prints(draft->options) && add_drafted_app(draft)))
+            return draft->error->status;
+    }
+    return RTE_OK;
+}
+
+static rte_status read_app_line(rte_draft *draft, const char *line)
+{
+    rte_strings words = { 0 };
+    if (rte_words_split(&words, line, draft->pool, draft->error))
+        return draft->error->status;
+    return read_programs(draft, &(unread_words){ words.items, words.count });
+}
+
+/* What the command line said of one program holds for each of the file's. */
+static rte_status read_app_file(rte_draft *draft)
+{
+    inherit_from_common(draft, &draft->app);
+    draft->common = draft->app;
+
+    const char *text;
+    if (rte_text_load(draft->app_file, draft->pool, &text, draft->error))
+        return draft->error->status;
+    rte_lines lines = rte_lines_open(draft->app_file, text, draft->pool);
+    lines.keeps_hashes = true;
+    for (const char *line; (line = rte_lines_next(&lines));)
+        if (read_app_line(draft, line))
+            return rte_lines_blame(&lines, draft->error);
+    if (draft->options->spec.app_count == 0 && !only_prints(draft->options))
+        return rte_fail(draft->error, RTE_EINVAL, "%s names no program", draft->app_file);
+    return RTE_OK;
+}
+
+static rte_status read_command_line(rte_draft *draft, unread_words *words)
+{
+    rte_spec *spec = &draft->options->spec;
+    rte_status status = read_program(draft, words);
+    if (status || only_prints(draft->options))
+        return status;
+    /* Unless the job has a list of its own, the first program's hosts serve the later ones too. */
+    if (spec->hosts.count == 0) {
+        spec->hosts = draft->app.hosts;
+        draft->app.hosts = (rte_host_list){ 0 };
+    }
+    if (draft->app_file && draft->app.argv.count == 0 && words->count == 0)
+        return read_app_file(draft);
+    if (add_drafted_app(draft) || read_programs(draft, words))
+        return draft->error->status;
+    if (draft->app_file)
+        return rte_fail(draft->error, RTE_EINVAL,
+                        "name the programs in %s or on the command line, not both",
+                        draft->app_file);
+    return RTE_OK;
+}
+
+static rte_status read_timeout_variable(rte_draft *draft)
+{
+    const char *seconds = getenv("MPIEXEC_TIMEOUT");
+    const rte_flag *flag = rte_flag_find("--timeout", strlen("--timeout"));
+    if (seconds && *seconds && rte_flag_take(flag, draft, seconds))
+        return rte_fail(draft->error, RTE_EINVAL, "MPIEXEC_TIMEOUT: %s", draft->error->text);
+    return RTE_OK;
+}
+
+static rte_status finish_apps(rte_draft *draft)
+{
+    rte_spec *spec = &draft->options->spec;
+    if (spec->app_count == 0)
+        return fail_no_program(draft);
+    bool wraps = spec->policy.ranks_per_pass != 0;
+    spec->hosts.wraps |= wraps;
+    for (rte_app *app = spec->apps; app < spec->apps + spec->app_count; app++) {
+        inherit_from_common(draft, app);
+        app->hosts.wraps = wraps;
+        if (!app->directory && rte_draft_directory(draft, &app->directory))
+            return draft->error->status;
+    }
+    return RTE_OK;
+}
+
+/* Joins what several flags had a share in, and checks the flags that depend on others. */
+static rte_status finish_options(rte_draft *draft)
+{
+    rte_options *options = draft->options;
+    rte_policy *policy = &options->spec.policy;
+    if (draft->map_modifiers)
+        policy->map_by = rte_pool_format(
+            draft->pool, "%s%s", policy->map_by ? policy->map_by : "slot", draft->map_modifiers);
+
+    rte_strings *agent = &options->settings.agent;
+    if (draft->agent_options.count && agent->count == 0)
+        rte_strings_add(agent, draft->pool, "ssh");
+    append_strings(agent, &draft->agent_options, draft->pool);
+
+    if (options->action != RTE_ACTION_DRY_RUN && (options->json || options->topology))
+        return rte_fail(draft->error, RTE_EINVAL, "%s goes only with --dry-run",
+                        options->json ? "--json" : "--topology");
+    return finish_apps(draft);
+}
+
+rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_error *error)
+{
+    *options = (rte_options){ .spec.grace_ms = RTE_DEFAULT_GRACE_MS,
+                              .settings.host_timeout_ms = RTE_DEFAULT_HOST_TIMEOUT_MS };
+    rte_draft draft = {
+        .options = options, .pool = &options->pool, .error = error, .leading = true
+    };
+    unread_words words = { (const char *const *)argv, (size_t)argc };
+    next_command_word(&words); /* our own name */
+
+    rte_status status = read_timeout_variable(&draft);
+    if (!status)
+        status = read_command_line(&draft, &words);
+    if (!status && !only_prints(options))
+        status = finish_options(&draft);
+    return options->pool.failed ? rte_fail_memory(error) : status;
+}

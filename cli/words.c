@@ -1,0 +1,52 @@
+/* words.c - splits a line into words the way a shell would, but expands nothing. */
+#include "cli/words.h"
+
+#include <string.h>
+
+#define WORD_BREAKS " \t\r\n"
+
+static bool backslash_escapes(char quote, char next)
+{
+    return quote != '\'' && (quote != '"' || strchr("\"\\$`", next));
+}
+
+/* Copies one word without its quoting, and moves *from past it. *to is left after the NUL. */
+static rte_status unquote_word(const char **from, char **to, rte_error *error)
+{
+    const char *in = *from;
+    char *out = *to;
+    char quote = 0;
+    for (; *in && (quote || !strchr(WORD_BREAKS, *in)); in++) {
+        if (*in == '\\' && !in[1])
+            return rte_fail(error, RTE_EINVAL, "a line cannot end in a backslash; join the lines");
+        if (*in == '\\' && backslash_escapes(quote, in[1]))
+            *out++ = *++in;
+        else if (*in == quote)
+            quote = 0;
+        else if (!quote && (*in == '"' || *in == '\''))
+            quote = *in;
+        else
+            *out++ = *in;
+    }
+    if (quote)
+        return rte_fail(error, RTE_EINVAL, "the quote %c is never closed", quote);
+    *out++ = '\0';
+    *from = in;
+    *to = out;
+    return RTE_OK;
+}
+
+rte_status rte_words_split(rte_strings *words, const char *line, rte_pool *pool, rte_error *error)
+{
+    char *room = rte_pool_alloc(pool, strlen(line) + 1, 1);
+    while (!pool->failed) {
+        line += strspn(line, WORD_BREAKS);
+        if (!*line || *line == '#')
+            return RTE_OK;
+        const char *word = room;
+        if (unquote_word(&line, &room, error))
+            return error->status;
+        rte_strings_add(words, pool, word);
+    }
+    return rte_fail_memory(error);
+}
