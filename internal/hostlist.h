@@ -17,4 +17,7 @@ rte_status rte_hostlist_parse_option(rte_host_list *list, const char *text, rte_
 rte_status rte_hostlist_parse_file(rte_host_list *list, const char *file_name, const char *text,
                                    rte_pool *pool, rte_error *error);
 
+/* Refuses a name, or a user unless that is NULL, that would not be safe in a command line. */
+rte_status rte_hostlist_check(const char *name, const char *user, rte_error *error);
+
 #endif

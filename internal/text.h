@@ -33,7 +33,11 @@ char *rte_text_trim(char *text);
 /* Cuts the next field off *rest at any of `separators` and trims it. Fields may be empty. After the
  * last one *rest is NULL, and then so is the result. */
 char *rte_text_field(char **rest, const char *separators);
+/* Cuts the next word off *rest, or returns NULL if there is none. */
+char *rte_text_word(char **rest);
 /* Removes the spaces on both sides of each of `marks`, in place: "a = 1" becomes "a=1". */
 char *rte_text_tighten(char *text, const char *marks);
+/* Reads all of `text` as "7" or "7-9", cutting it up. */
+bool rte_text_range(char *text, uint32_t *first, uint32_t *last);
 
 #endif
