@@ -4,31 +4,42 @@
 # Each test runs in an empty directory of its own, with the rterun under test and the programs of
 # test/programs on PATH, and fails if it leaves a process behind.
 #
-# test/run runs a file once for each word on its "# variants:" line, if it has one:
+# test/run runs a file once for each word on its "# variants:" line, if it has one. A word is one of
+# these traits, or several joined by +:
 #   local             `launch` and `start` put the ranks on this host
 #   ssh               they deal the ranks to n1 and n2 in turn
-#   direct            the same, with --direct all
-#   radix2, binomial  rterun is the build with that tree
+#   direct            they add --direct all
+#   radix2, binomial  they deal the ranks to n1 .. n7, and rterun is the build with that tree
+#   mpich4, ...       MPI_PROGRAM is test/programs/mpi.c as built with that library
 
 bats_require_minimum_version 1.5.0
 
 ROOT=$(realpath "${BASH_SOURCE[0]%/*}/..")
 BUILD=$(cd "$ROOT" && realpath -m "${BUILD:-build}")
-VARIANT=${VARIANT:-local}
-DEADLINE=60 # seconds; only a test that fails waits this long
+DEADLINE=${DEADLINE:-60} # seconds; only a test that fails waits this long
 
 RTERUN=$BUILD/rterun
+HOSTS=()
 PLACEMENT=()
-case $VARIANT in
-  ssh) PLACEMENT=(--host "n1,n2" --map-by node --oversubscribe) ;;
-  direct) PLACEMENT=(--host "n1,n2" --map-by node --oversubscribe --direct all) ;;
-  radix2 | binomial) RTERUN=$BUILD/$VARIANT/rterun ;;
-esac
+for trait in ${VARIANT//+/ }; do
+  case $trait in
+    ssh) HOSTS=(n1 n2) ;;
+    direct) PLACEMENT+=(--direct all) ;;
+    radix2 | binomial) HOSTS=(n{1..7}) RTERUN=$BUILD/$trait/rterun ;;
+    *mpi*) MPI_PROGRAM=mpi-$trait ;;
+  esac
+done
+if ((${#HOSTS[@]})); then
+  PLACEMENT+=(--host "$(IFS=, && echo "${HOSTS[*]}")" --map-by node --oversubscribe)
+fi
+
+export UCX_MEM_EVENTS=no # or MPICH 5 spends 0.4 s before main
 export PATH=${RTERUN%/*}:$BUILD/programs:$ROOT/test/programs:$PATH
 
 # A file with a setup or teardown of its own calls these from them.
 common_setup() {
-  ((${#PLACEMENT[@]} == 0)) || need_cluster
+  ((${#HOSTS[@]} == 0)) || need_cluster
+  [[ ! ${MPI_PROGRAM-} ]] || need_command "$MPI_PROGRAM"
   cd "$BATS_TEST_TMPDIR" || return
   export TEST_MARK=$BATS_TEST_TMPDIR
 }
@@ -62,6 +73,13 @@ need_command() {
 
 # Running jobs
 
+# Saves stdin as a bash script, ./program or else $1, that may use test/programs/rank.bash.
+program() {
+  { printf '#!/usr/bin/env bash\nsource %q\n' "$ROOT/test/programs/rank.bash" && cat; } \
+    >"${1:-program}"
+  chmod +x "${1:-program}"
+}
+
 # rterun, with a deadline.
 rterun() {
   timeout --foreground --signal KILL "$DEADLINE" "$RTERUN" "$@"
@@ -92,9 +110,14 @@ finish() {
   assert_equal "status $status" "status $1"
 }
 
+# Runs a job that must exit with status $1, and sets output and stderr.
+job() {
+  run "-$1" --separate-stderr launch "${@:2}"
+}
+
 # The host on which `launch` and `start` put rank $1.
 host_of() {
-  if ((${#PLACEMENT[@]})); then echo "n$(($1 % 2 + 1))"; else uname -n; fi
+  if ((${#HOSTS[@]})); then echo "${HOSTS[$1 % ${#HOSTS[@]}]}"; else uname -n; fi
 }
 
 # Runs a command on a host of the cluster, without ssh.
@@ -115,7 +138,7 @@ eventually() {
   done
 }
 
-# Waits until $1 ranks have announced themselves, as test/programs/idle does.
+# Waits until $1 ranks have announced themselves, as `idle` does.
 await_ranks() {
   local rank
   for ((rank = 0; rank < $1; rank++)); do eventually test -s "pid.$rank"; done
@@ -142,6 +165,22 @@ daemon_of() { status_field "$(keeper_of "$1")" PPid; }
 is_gone() { [[ $(status_field "$1" State) == @(|Z) ]]; }
 is_stopped() { [[ $(status_field "$1" State) == T ]]; }
 is_running() { [[ $(status_field "$1" State) == [RSD] ]]; }
+
+bytes_written_by() { awk '$1 == "wchar:" { print $2 }' "/proc/$1/io"; }
+
+# Process $1 has written a good deal, and now makes no headway.
+has_stalled() {
+  local before
+  before=$(bytes_written_by "$1")
+  sleep 0.3
+  ((before > 10000 && before == $(bytes_written_by "$1")))
+}
+
+# Descriptor $2 of process $1 lacks O_NONBLOCK.
+is_blocking() {
+  local flags
+  flags=$(awk '$1 == "flags:" { print $2 }' "/proc/$1/fdinfo/$2") && ((!(flags & 04000)))
+}
 
 # Assertions
 
@@ -170,6 +209,11 @@ assert_contains() {
 # The output consists of these lines, in any order.
 assert_lines() {
   assert_equal "$(sort <<<"$output")" "$(printf '%s\n' "$@" | sort)"
+}
+
+# The output is the line $2, $1 times.
+assert_repeats() {
+  assert_equal "$output" "$(yes "$2" | head -n "$1")"
 }
 
 # stderr is one message of rterun's, a line or two long, that contains each argument.

@@ -1,0 +1,87 @@
+#!/usr/bin/env bats
+# Daemons that start daemons. Whole MPI jobs run over both trees in mpich.bats.
+# variants: radix2 binomial
+
+load helpers
+load faults
+
+# $1 is the verdict on a login from any host but the launch host.
+admit_logins_only_from_head() {
+  firewall "ip saddr != 10.77.0.250 tcp dport 22 $1" "${HOSTS[@]}"
+}
+
+@test "each daemon is started by its parent in the tree" {
+  program agent <<<'echo "$(hostname)>$1" >>"$TEST_MARK/logins"; exec ssh "$@"'
+  job 0 --launch-agent "$PWD/agent" -n 7 hostname
+  assert_lines n{1..7}
+  run cat logins
+  case $VARIANT in
+    radix2) assert_lines "head>"{n1,n2} "n1>"{n3,n5} "n2>"{n4,n6} "n3>n7" ;;
+    *) assert_lines "head>"{n1,n2,n4} "n1>"{n3,n5} "n2>n6" "n3>n7" ;;
+  esac
+}
+
+@test "keys reach every host, before and after the switch to direct links" {
+  job 0 -n 10 exchange 100
+  assert_repeats 10 ok
+}
+
+@test "keys reach all of 40 hosts" {
+  run -0 rterun --launch-agent "$ROOT/test/programs/local-agent" --host "h[1-40]" exchange 3
+  assert_repeats 40 ok
+}
+
+@test "hosts with no rank still relay" {
+  # Binding starts a daemon on every listed host, to learn its hardware.
+  run -0 rterun --host "n[1-7]" --bind-to core -n 1 --host n7 exchange 3 : \
+    -n 1 --host n6 exchange 3
+  assert_repeats 2 ok
+}
+
+@test "input and output pass through the deepest daemon intact" {
+  head -c 8M /dev/urandom >data
+  for direct in none all; do
+    launch --direct "$direct" -n 7 --stdin 6 cat <data >copy
+    cmp data copy
+  done
+}
+
+@test "signals reach the deepest daemon, and its failures the launcher" {
+  program <<<'if is_rank 6; then trap "exit 3" USR1; else trap "" USR1; fi; announce; await never'
+  start -n 7 ./program
+  await_ranks 7
+  kill -USR1 "$LAUNCHER"
+  finish 3
+  assert_contains "$stderr" "rank 6 on n7"
+}
+
+@test "a host that nobody can log in to is named, however deep" {
+  firewall "tcp dport 22 reject with tcp reset" n7
+  job 125 -n 7 idle
+  assert_message "on n7" "Connection refused"
+}
+
+@test "hosts that refuse each other's logins are started by the launcher" {
+  admit_logins_only_from_head "reject with tcp reset"
+  job 0 -n 10 exchange 100
+  assert_repeats 10 ok
+}
+
+@test "hosts that ignore each other's logins are started by the launcher" {
+  admit_logins_only_from_head drop
+  job 0 --host-timeout 4 -n 7 exchange 3
+  assert_repeats 7 ok
+}
+
+@test "a host that only the launcher can log in to still starts its own children" {
+  firewall "ip saddr != 10.77.0.250 tcp dport 22 reject with tcp reset" n3
+  job 0 -n 10 exchange 100
+  assert_repeats 10 ok
+}
+
+@test "a killed launcher leaves nothing at any depth" {
+  start -n 7 idle
+  await_ranks 7
+  kill -KILL "$LAUNCHER"
+  eventually nothing_is_left
+}
