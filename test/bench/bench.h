@@ -1,0 +1,18 @@
+/* bench.h - what the benchmark's programs share. */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include <err.h>
+#include <stdlib.h>
+
+/* Exits unless `text` is a number, 0 or more. */
+static inline long number_from(const char *text)
+{
+    char *end = NULL;
+    long number = text ? strtol(text, &end, 10) : -1;
+    if (number < 0 || end == text || *end)
+        errx(2, "expected a number, not \"%s\"", text ? text : "");
+    return number;
+}
+
+#endif

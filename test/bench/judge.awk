@@ -1,0 +1,47 @@
+# Turns a row's measurements into its line of the table. Takes the variables title and target, and
+# for each contender a line with its name and then its figures in order, or a word for its failure.
+
+function min(a, b) { return a < b ? a : b }
+function max(a, b) { return a > b ? a : b }
+
+# The most that rterun may take, or 0 if the figures that decide it are missing.
+function limit(floor) {
+    if (target ~ /^[0-9]+x$/)       return peer / target
+    if (target == "half")           return peer / 2
+    if (target == "not behind")     return peer
+    if (target == "floor + 15%")    return floor * 1.15
+    if (target == "floor + 1.5 ms") return floor ? floor + 1.5 : 0
+    # The floor is a fifth of the work.
+    if (target == "2 s, and linear") return min(2000, floor * 5 * 1.15)
+    if (target == "2x, or floor + 15%")
+        return floor > peer / 2 ? min(floor * 1.15, peer) : peer / 2
+    if (target == "2x Open MPI 4, or floor + 15%")
+        return max(median["openmpi4"] / 2, floor * 1.15)
+    print title ": no such target: " target > "/dev/stderr"
+    exit 2
+}
+
+function figure(value) { return sprintf(value < 10 ? "%.2f" : value < 100 ? "%.1f" : "%.0f", value) }
+function ratio(a, b) { return a && b ? sprintf("%.2f", a / b) : "" }
+
+function verdict(ours, most) {
+    if (!ours) return "**failed**"
+    if (!most) return "not judged"
+    return (ours <= most ? "met" : "**missed**") " (limit " figure(most) ")"
+}
+
+$2 !~ /^[0-9]/ { cell[$1] = $2; next }
+
+{
+    median[$1] = ($(1 + int(NF / 2)) + $(1 + int((NF + 1) / 2))) / 2
+    cell[$1] = figure(median[$1])
+    if ($1 != "rterun" && $1 != "floor")
+        peer = peer ? min(peer, median[$1]) : median[$1]
+}
+
+END {
+    ours = median["rterun"]
+    print "| " title " | " cell["rterun"] " | " cell["hydra4"] " | " cell["hydra5"] " | " \
+        cell["openmpi4"] " | " cell["openmpi5"] " | " cell["floor"] " | " ratio(peer, ours) " | " \
+        ratio(ours, median["floor"]) " | " target " | " verdict(ours, limit(median["floor"])) " |"
+}

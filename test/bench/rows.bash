@@ -1,0 +1,46 @@
+# shellcheck shell=bash disable=SC2154 # `run` sets bin
+# The rows of the benchmark: row TITLE [SETTING=VALUE]... -- PROGRAM [ARG]...
+# `measure` explains the settings, and judge.awk the targets.
+
+# Launch
+
+row "4 x /bin/true" ranks=4 runs=41 target=2x -- /bin/true
+row "64 x /bin/true" ranks=64 runs=21 target="floor + 15%" -- /bin/true
+row "1,000 x /bin/true" ranks=1000 deadline=30 target=2x -- /bin/true
+row "32 hosts x 4, no handshake" hosts=32 ranks=128 target="floor + 15%" -- /bin/true
+row "8 hosts x 4, ssh" hosts=8 ranks=32 agent=ssh target="not behind" -- /bin/true
+row "Resident MB, 4 local ranks" ranks=4 runs=3 meter=memory floor= target=half --
+
+# Wire-up. Open MPI's launchers do not serve PMI-1.
+
+pmi=(peers="hydra4 hydra5" floor= says=ok target=2x)
+row "PMI-1 exchange, 256 ranks" ranks=256 "${pmi[@]}" -- "$bin/pmi_client" exchange 200
+row "PMI-1 exchange, 256 ranks on 32 hosts" hosts=32 ranks=256 "${pmi[@]}" \
+  -- "$bin/pmi_client" exchange 200
+row "PMI-1 2,000 barriers, 16 ranks" ranks=16 "${pmi[@]}" -- "$bin/pmi_client" barriers 2000
+row "PMI-1 500 barriers, 16 ranks on 8 hosts" hosts=8 ranks=16 "${pmi[@]}" \
+  -- "$bin/pmi_client" barriers 500
+if [[ -x $bin/hello-mpich4 ]]; then
+  row "MPICH 4 hello, 4 ranks" ranks=4 "${pmi[@]}" -- "$bin/hello-mpich4" 4
+fi
+
+# Output and input
+
+print=(ranks=4 deadline=30 bytes=200000000 -- "$bin/printer" 625000)
+row "Output, 200 MB" "${print[@]}"
+row "Output, 200 MB from 4 hosts, no handshake" hosts=4 "${print[@]}"
+row "Output, 200 MB with tags" tags=yes floor= target=10x deadline=30 \
+  ranks=4 lines=2500000 bytes=210000000 -- "$bin/printer" 625000
+row "Output, 200 MB from 4 hosts, ssh" hosts=4 agent=ssh target="floor + 15%" "${print[@]}"
+row "Output, 200 MB from 4 hosts, ssh, --direct all (floor: logins, then ranks alone)" \
+  hosts=4 agent=ssh options="--direct all" floor=logins_then_ranks target="floor + 15%" "${print[@]}"
+row "Input, 100 MB to a remote rank, ssh" hosts=1 ranks=1 agent=ssh input=100000000 says=ok \
+  target="2x Open MPI 4, or floor + 15%" -- "$bin/reader" 100000000
+
+# Placement
+
+row "Map, bind and print 1,000,000 ranks (floor: a fifth of them)" ranks=1000000 lines=1000000 \
+  runs=5 peers= floor=fifth_of_ranks target="2 s, and linear" \
+  -- --dry-run --json --topology "package:2 core:32 pu:1" --host "n[1-15625]:64" --bind-to core true
+row "Bind 2 x /bin/true to cores (floor: unbound)" ranks=2 runs=101 options="--bind-to core" \
+  peers= floor=rterun_without_options target="floor + 1.5 ms" -- /bin/true
