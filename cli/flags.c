@@ -61,19 +61,19 @@ static rte_strings split_value(rte_draft *draft, const char *value, const char *
     return fields;
 }
 
-rte_status rte_draft_directory(rte_draft *draft, const char **directory)
+const char *rte_draft_directory(rte_draft *draft)
 {
-    if (!draft->directory) {
-        /* This keeps the symbolic links in $PWD, which other hosts are likelier to share. */
-        char *current = get_current_dir_name();
-        if (!current)
-            return rte_fail(draft->error, RTE_ESYSTEM, "cannot find the current directory: %s",
-                            strerror(errno));
+    if (draft->directory)
+        return draft->directory;
+    /* This keeps the symbolic links in $PWD, which other hosts are likelier to share. */
+    char *current = get_current_dir_name();
+    if (current)
         draft->directory = rte_pool_copy(draft->pool, current, strlen(current));
-        free(current);
-    }
-    *directory = draft->directory;
-    return *directory ? RTE_OK : rte_fail_memory(draft->error);
+    if (!draft->directory)
+        rte_fail(draft->error, RTE_ESYSTEM, "cannot find the current directory: %s",
+                 strerror(errno));
+    free(current);
+    return draft->directory;
 }
 
 /* Takers that many rows share */
@@ -162,13 +162,10 @@ static rte_status take_count(rte_draft *draft, const char *value)
 
 static rte_status take_directory(rte_draft *draft, const char *value)
 {
-    const char *current;
-    if (*value == '/')
-        draft->app.directory = value;
-    else if (rte_draft_directory(draft, &current))
+    if (*value != '/' && !rte_draft_directory(draft))
         return draft->error->status;
-    else
-        draft->app.directory = rte_pool_format(draft->pool, "%s/%s", current, value);
+    draft->app.directory =
+        *value == '/' ? value : rte_pool_format(draft->pool, "%s/%s", draft->directory, value);
     return RTE_OK;
 }
 
@@ -434,10 +431,9 @@ static rte_status set_output_file(rte_draft *draft, const char **file, const cha
         return rte_fail_memory(draft->error);
     if (*stem == '/')
         return set_text_once(draft, file, rte_pool_format(draft->pool, "%s%s", stem, suffix));
-    const char *current;
-    if (rte_draft_directory(draft, &current))
+    if (!rte_draft_directory(draft))
         return draft->error->status;
-    current = literal_pattern(draft->pool, current);
+    const char *current = literal_pattern(draft->pool, draft->directory);
     return set_text_once(draft, file,
                          current ? rte_pool_format(draft->pool, "%s/%s%s", current, stem, suffix)
                                  : NULL);

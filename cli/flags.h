@@ -27,7 +27,7 @@ typedef struct rte_flag {
     const char *help;
     /* On failure the caller puts the flag's name before the cause. */
     rte_status (*take)(rte_draft *draft, const char *value);
-    const char *value; /* what a flag without operands passes to `take` */
+    const char *value; /* a constant for `take`; passed as the value if there are no operands */
     size_t field;      /* for the `take`s that many rows share: an offset in rte_options */
 } rte_flag;
 
@@ -45,7 +45,7 @@ rte_status rte_flag_take(const rte_flag *flag, rte_draft *draft, const char *val
 /* Fails with a message that suggests the flag nearest to those bytes, if one is near. */
 rte_status rte_flag_fail_unknown(const char *name, size_t length, rte_error *error);
 
-/* Sets *directory to the current one. */
-rte_status rte_draft_directory(rte_draft *draft, const char **directory);
+/* Finds and returns draft->directory, or returns NULL with the cause in draft->error. */
+const char *rte_draft_directory(rte_draft *draft);
 
 #endif

@@ -228,7 +228,7 @@ static rte_status finish_apps(rte_draft *draft)
     for (rte_app *app = spec->apps; app < spec->apps + spec->app_count; app++) {
         inherit_from_common(draft, app);
         app->hosts.wraps = wraps;
-        if (!app->directory && rte_draft_directory(draft, &app->directory))
+        if (!app->directory && !(app->directory = rte_draft_directory(draft)))
             return draft->error->status;
     }
     return RTE_OK;
