@@ -15,11 +15,23 @@ typedef struct rte_host {
     uint32_t daemon;     /* RTE_NONE until it is enlisted; 0 for host 0 */
 } rte_host;
 
+/* Hardware threads of one host, by hwloc's logical index. */
+typedef struct rte_threads {
+    const uint32_t *items;
+    uint32_t count;
+} rte_threads;
+
 /* What a rank gets within its host. Ranks in the same position on like hosts share one. */
 typedef struct rte_seat {
     const char *cpus;             /* OS indexes in hwloc's list form; NULL: unbound */
     uint32_t core, numa, package; /* the object that holds all those CPUs, or RTE_NONE */
     rte_strings env;              /* NAME=VALUE defaults, which the user's own variables override */
+
+    /* Of use only where the job was mapped. */
+    const char *pus;   /* `cpus` by logical index */
+    rte_threads bound; /* the same as numbers */
+    rte_threads held;  /* those that count as taken: one core, say, of a whole package */
+    uint32_t nic;      /* index among the host's, or RTE_NONE */
 } rte_seat;
 
 typedef struct rte_place {
@@ -36,7 +48,8 @@ typedef struct rte_placement {
     rte_pool pool;     /* owns all of the above */
 } rte_placement;
 
-/* `is_local` is asked once for each new name; all names that it accepts are host 0. */
+/* `is_local` is asked once for each new name; all names that it accepts are host 0, which takes
+ * the first of them as its own. Returns NULL when out of memory. */
 rte_cluster *rte_cluster_new(const char *local_name, bool (*is_local)(void *, const char *name),
                              void *context);
 void rte_cluster_free(rte_cluster *cluster);
@@ -44,7 +57,7 @@ uint32_t rte_cluster_size(const rte_cluster *cluster);
 /* The pointer holds until the cluster is freed. */
 rte_host *rte_cluster_host(const rte_cluster *cluster, uint32_t host);
 /* Gives a host the topology that rte_topology_export() described, and clears wants_topology. */
-rte_status rte_cluster_describe(rte_cluster *cluster, uint32_t host, const char *xml,
+rte_status rte_cluster_describe(rte_cluster *cluster, uint32_t host, const char *text,
                                 rte_error *error);
 
 /* Daemons are numbered in the order in which their hosts are needed; host 0 has daemon 0. */
