@@ -2,6 +2,8 @@
 #ifndef RTE_H
 #define RTE_H
 
+#include <stdint.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -23,6 +25,16 @@ typedef enum rte_status {
     RTE_ELOST,     /* a peer, a host or the daemon is gone */
     RTE_EPROTO     /* the other side speaks something else */
 } rte_status;
+
+/* A process. The high half of a job id is its family, of which each launcher has its own; the low
+ * half counts that launcher's jobs from 1. */
+typedef struct rte_name {
+    uint64_t job;
+    uint32_t rank;
+} rte_name;
+
+/* In place of a rank: every rank of the job. */
+#define RTE_ANY_RANK UINT32_MAX
 
 /* The whole of rterun: reads the command line, runs the job and returns its exit status. */
 int rte_main(int argc, char **argv);

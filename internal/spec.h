@@ -2,7 +2,7 @@
 #ifndef RTE_SPEC_H
 #define RTE_SPEC_H
 
-#include "internal/base.h"
+#include "internal/wire.h"
 
 #define RTE_MAX_RANKS 4000000U
 #define RTE_MAX_HOSTS 250000U
@@ -67,12 +67,32 @@ typedef enum rte_direct { RTE_DIRECT_AUTO, RTE_DIRECT_NONE, RTE_DIRECT_ALL } rte
 
 /* What holds for all the daemons of one launcher. */
 typedef struct rte_settings {
-    rte_strings agent; /* the words before HOST COMMAND; empty: ssh */
+    rte_strings agent;       /* the words before HOST COMMAND; empty: ssh */
+    const char *daemon_path; /* on the other hosts; NULL: the same as this program's */
     rte_direct direct;
     uint32_t host_timeout_ms; /* a host that is silent for this long is lost */
 } rte_settings;
 
 #define RTE_DEFAULT_GRACE_MS 1000U
 #define RTE_DEFAULT_HOST_TIMEOUT_MS 25000U
+
+/* What is read borrows its strings from the reader's bytes. Check the reader and the pool. */
+void rte_write_spec(rte_writer *writer, const rte_spec *spec);
+rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool);
+void rte_write_settings(rte_writer *writer, const rte_settings *settings);
+rte_settings rte_read_settings(rte_reader *reader, rte_pool *pool);
+
+/* The exit statuses that are not a rank's own. */
+enum {
+    RTE_EXIT_USAGE = 2,
+    RTE_EXIT_TIMEOUT = 124,
+    RTE_EXIT_RUNTIME = 125,
+    RTE_EXIT_NOT_EXECUTABLE = 126,
+    RTE_EXIT_NOT_FOUND = 127,
+    RTE_EXIT_SIGNAL = 128 /* plus its number */
+};
+
+/* The exit status that stands for an error. */
+int rte_exit_status_of(const rte_error *error);
 
 #endif

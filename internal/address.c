@@ -1,0 +1,178 @@
+/* address.c - this host's names and addresses. */
+#include "internal/address.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+bool rte_address_parse(const char *text, uint16_t port, rte_address *address)
+{
+    *address = (rte_address){ .v4 = { .sin_family = AF_INET, .sin_port = htons(port) } };
+    if (inet_pton(AF_INET, text, &address->v4.sin_addr) == 1)
+        return true;
+    *address = (rte_address){ .v6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) } };
+    return inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1;
+}
+
+static bool address_text(const struct sockaddr *any, char text[INET6_ADDRSTRLEN])
+{
+    const rte_address *address = (const void *)any;
+    if (any && any->sa_family == AF_INET)
+        return inet_ntop(AF_INET, &address->v4.sin_addr, text, INET6_ADDRSTRLEN);
+    if (any && any->sa_family == AF_INET6)
+        return inet_ntop(AF_INET6, &address->v6.sin6_addr, text, INET6_ADDRSTRLEN);
+    return false;
+}
+
+/* Names */
+
+enum { HOST_KEY_SIZE = 256 };
+
+/* One spelling for each name or address. */
+static size_t host_key(const char *name, char key[HOST_KEY_SIZE])
+{
+    rte_address address;
+    if (!rte_address_parse(name, 0, &address) || !address_text(&address.any, key))
+        snprintf(key, HOST_KEY_SIZE, "%s", name);
+    for (char *at = key; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return strlen(key);
+}
+
+/* Out of memory, a name is merely missed, and the host is reached through the agent. */
+static void add_own_name(rte_table *names, const char *name)
+{
+    char key[HOST_KEY_SIZE];
+    rte_table_set(names, key, host_key(name, key), names);
+}
+
+static bool is_own_name(const rte_table *names, const char *name)
+{
+    char key[HOST_KEY_SIZE];
+    rte_address address;
+    bool loopback = rte_starts_with(name, "127.") && rte_address_parse(name, 0, &address);
+    return loopback || rte_table_get(names, key, host_key(name, key));
+}
+
+static void add_aliases(rte_table *names)
+{
+    FILE *hosts = fopen("/etc/hosts", "re");
+    if (!hosts)
+        return;
+    char *line = NULL, *rest;
+    for (size_t room = 0; getline(&line, &room, hosts) > 0;) {
+        line[strcspn(line, "#")] = '\0';
+        const char *word = strtok_r(line, " \t\r\n", &rest);
+        if (word && is_own_name(names, word))
+            while ((word = strtok_r(NULL, " \t\r\n", &rest)))
+                add_own_name(names, word);
+    }
+    free(line);
+    fclose(hosts);
+}
+
+static void find_own_names(rte_table *names)
+{
+    struct utsname system;
+    uname(&system);
+    add_own_name(names, "localhost");
+    add_own_name(names, "::1");
+    add_own_name(names, system.nodename);
+    system.nodename[strcspn(system.nodename, ".")] = '\0';
+    add_own_name(names, system.nodename);
+
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) == 0) {
+        char text[INET6_ADDRSTRLEN];
+        for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next)
+            if (address_text(at->ifa_addr, text))
+                add_own_name(names, text);
+        freeifaddrs(interfaces);
+    }
+    add_aliases(names);
+}
+
+static bool names_this_host(void *context, const char *name)
+{
+    rte_table *names = context;
+    if (names->count == 0)
+        find_own_names(names);
+    return is_own_name(names, name);
+}
+
+rte_cluster *rte_cluster_here(rte_table *names)
+{
+    struct utsname system;
+    uname(&system);
+    return rte_cluster_new(system.nodename, names_this_host, names);
+}
+
+/* Sockets */
+
+static int tcp_socket(const rte_address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0) /* accepted sockets inherit it */
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    return fd;
+}
+
+static int listen_at(const char *text, uint16_t *port)
+{
+    rte_address address;
+    socklen_t size = sizeof address;
+    int fd = rte_address_parse(text, 0, &address) ? tcp_socket(&address) : -1;
+    if (fd < 0)
+        return -1;
+    if (bind(fd, &address.any, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, &address.any, &size) != 0) {
+        close(fd);
+        return -1;
+    }
+    *port = ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
+    return fd;
+}
+
+static bool first_outside_address(char text[INET6_ADDRSTRLEN])
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) != 0)
+        return false;
+    bool found = false;
+    for (const struct ifaddrs *at = interfaces; at && !found; at = at->ifa_next)
+        found = (at->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING && at->ifa_addr &&
+                at->ifa_addr->sa_family == AF_INET && address_text(at->ifa_addr, text);
+    freeifaddrs(interfaces);
+    return found;
+}
+
+int rte_address_listen(char text[INET6_ADDRSTRLEN], uint16_t *port)
+{
+    /* sshd sets "CLIENT PORT SERVER PORT": the third word has just been shown to work. */
+    const char *login = getenv("SSH_CONNECTION");
+    int fd = login && sscanf(login, "%*s %*s %45s", text) == 1 ? listen_at(text, port) : -1;
+    if (fd >= 0)
+        return fd;
+    if (!first_outside_address(text))
+        snprintf(text, INET6_ADDRSTRLEN, "127.0.0.1");
+    return listen_at(text, port);
+}
+
+int rte_address_connect(const char *text, uint16_t port)
+{
+    rte_address address;
+    int fd = rte_address_parse(text, port, &address) ? tcp_socket(&address) : -1;
+    if (fd >= 0 && connect(fd, &address.any, sizeof address) != 0 && errno != EINPROGRESS) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}

@@ -1,0 +1,172 @@
+/* fleet.c - the launcher's view of the daemons: starting them, asking them, and losing them. */
+#include "internal/launcher_state.h"
+#include "internal/tree.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static rte_host *host_of_daemon(const rte_launcher *launcher, uint32_t id)
+{
+    return rte_cluster_host(launcher->cluster, rte_cluster_host_of_daemon(launcher->cluster, id));
+}
+
+static bool find_own_program(rte_daemon *daemon)
+{
+    char path[PATH_MAX];
+    ssize_t length = readlink("/proc/self/exe", path, sizeof path);
+    if (length > 0)
+        daemon->settings.daemon_path = rte_pool_copy(&daemon->pool, path, (size_t)length);
+    if (!daemon->settings.daemon_path)
+        rte_daemon_fail(daemon, RTE_ESYSTEM, "cannot read /proc/self/exe: %s", strerror(errno));
+    return daemon->settings.daemon_path;
+}
+
+void rte_fleet_grow(rte_launcher *launcher)
+{
+    rte_daemon *daemon = launcher->daemon;
+    uint32_t known = daemon->router.size, count = rte_cluster_daemon_count(launcher->cluster);
+    if (known == count)
+        return;
+    if (count > 1 && !daemon->settings.daemon_path && !find_own_program(daemon))
+        return;
+    rte_writer body = { 0 };
+    for (uint32_t id = known; id < count; id++) {
+        rte_daemon_state *states =
+            rte_pool_grow(&daemon->pool, launcher->daemons, id, sizeof *states);
+        if (!states) {
+            body.failed = true;
+            break;
+        }
+        launcher->daemons = states;
+        uint32_t parent = id ? rte_tree_parent(id) : 0;
+        bool adopted = parent < known && daemon->members[parent].lost;
+        states[id].starting = id != 0;
+        launcher->starting_far += parent != 0 && !adopted;
+        const rte_host *host = host_of_daemon(launcher, id);
+        rte_write_member(&body, &(rte_member){ .name = host->name, .user = host->user }, adopted);
+    }
+    rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_GROW, &body);
+}
+
+bool rte_fleet_is_settled(const rte_launcher *launcher)
+{
+    return launcher->starting_far == 0;
+}
+
+static void stop_waiting_for(rte_launcher *launcher, uint32_t id)
+{
+    rte_daemon_state *state = &launcher->daemons[id];
+    if (state->starting && rte_route_parent(&launcher->daemon->router, id) != 0 &&
+        --launcher->starting_far == 0)
+        rte_watch_soon(&launcher->review);
+    state->starting = false;
+}
+
+void rte_on_daemon_up(rte_delivery *delivery)
+{
+    stop_waiting_for(delivery->daemon->launcher,
+                     rte_read_index(&delivery->body, delivery->daemon->router.size));
+}
+
+/* Topologies */
+
+static void note_answer(rte_launcher *launcher, uint32_t id)
+{
+    if (launcher->daemons[id].asked && --launcher->unanswered == 0)
+        rte_watch_soon(&launcher->review);
+    launcher->daemons[id].asked = false;
+}
+
+static rte_status describe_launch_host(rte_launcher *launcher, rte_topology_use use,
+                                       rte_error *error)
+{
+    char *xml;
+    if (rte_topology_export(use, &xml, error) != RTE_OK)
+        return error->status;
+    rte_status status = rte_cluster_describe(launcher->cluster, 0, xml, error);
+    free(xml);
+    return status;
+}
+
+rte_status rte_fleet_describe(rte_launcher *launcher, rte_topology_use use, rte_error *error)
+{
+    rte_cluster *cluster = launcher->cluster;
+    bool remote = false;
+    for (uint32_t host = 1; host < rte_cluster_size(cluster); host++)
+        if (rte_cluster_host(cluster, host)->wants_topology)
+            remote = rte_cluster_enlist(cluster, host);
+    rte_fleet_grow(launcher);
+    for (uint32_t id = 1; id < launcher->daemon->router.size && rte_fleet_is_settled(launcher);
+         id++) {
+        if (!host_of_daemon(launcher, id)->wants_topology || launcher->daemons[id].asked ||
+            launcher->daemon->members[id].lost)
+            continue;
+        launcher->daemons[id].asked = true;
+        launcher->unanswered++;
+        rte_writer body = rte_body_of(use);
+        rte_daemon_send(launcher->daemon, id, RTE_MSG_DESCRIBE, &body);
+    }
+    if (!launcher->daemon->stopping && rte_cluster_host(cluster, 0)->wants_topology) {
+        if (describe_launch_host(launcher, use, error) != RTE_OK)
+            return error->status;
+        launcher->daemons[0].described = true;
+    }
+    return remote || launcher->daemon->stopping ? RTE_EAGAIN : RTE_OK;
+}
+
+/* Losses */
+
+static void lose_daemon(rte_launcher *launcher, uint32_t top, const char *text)
+{
+    rte_daemon *daemon = launcher->daemon;
+    rte_writer body = rte_body_of(top);
+    rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_LOSE, &body);
+    for (uint32_t id = top; id < daemon->router.size; id++)
+        if (rte_route_is_below(&daemon->router, id, top)) {
+            stop_waiting_for(launcher, id);
+            note_answer(launcher, id);
+            rte_host *host = host_of_daemon(launcher, id);
+            host->lost = host->lost || host->daemon == id;
+        }
+    rte_launches_lose_hosts(launcher, text);
+}
+
+void rte_on_daemon_down(rte_delivery *delivery)
+{
+    rte_daemon *daemon = delivery->daemon;
+    uint32_t id = rte_read_index(&delivery->body, daemon->router.size);
+    bool was_up = rte_read_u32(&delivery->body);
+    const char *cause = rte_read_string(&delivery->body);
+    if (id == 0 || daemon->members[id].lost || daemon->members[delivery->source].lost)
+        return;
+    if (!was_up && delivery->source != 0) {
+        /* Hosts that cannot log in to each other are common, so we try it ourselves. */
+        stop_waiting_for(daemon->launcher, id);
+        rte_writer body = rte_body_of(id);
+        rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_ADOPT, &body);
+        return;
+    }
+    rte_error why;
+    rte_fail(&why, RTE_ELOST, "%s %s: %s", was_up ? "lost host" : "cannot start a daemon on",
+             rte_daemon_host(daemon, id), cause);
+    lose_daemon(daemon->launcher, id, why.text);
+}
+
+void rte_on_topology(rte_delivery *delivery)
+{
+    rte_launcher *launcher = delivery->daemon->launcher;
+    uint32_t id = delivery->source, host = rte_cluster_host_of_daemon(launcher->cluster, id);
+    const char *xml = rte_read_optional_string(&delivery->body);
+    rte_error why;
+    rte_fail(&why, RTE_ESYSTEM, "%s", rte_read_string(&delivery->body));
+    note_answer(launcher, id);
+    launcher->daemons[id].described = true;
+    if (xml && rte_cluster_describe(launcher->cluster, host, xml, &why) == RTE_OK)
+        return;
+    rte_fail(&why, why.status, "cannot use host %s: %s", rte_daemon_host(delivery->daemon, id),
+             why.text);
+    lose_daemon(launcher, id, why.text);
+}

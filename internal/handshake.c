@@ -1,0 +1,203 @@
+/* handshake.c - a TCP connection between two sides that share a secret token. */
+#include "internal/handshake.h"
+
+#include "internal/address.h"
+#include "internal/list.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HALF_TOKEN = RTE_TOKEN_SIZE / 2, MAX_UNPROVEN = 64 };
+
+/* A connection whose other end has yet to show its half. */
+typedef struct unproven {
+    rte_node node;
+    rte_handshake *handshake;
+    int socket;
+    rte_watch ready;
+    uint8_t heard[HALF_TOKEN];
+    size_t heard_size;
+} unproven;
+
+struct rte_handshake {
+    struct event_base *base;
+    uint8_t ours[HALF_TOKEN], theirs[HALF_TOKEN];
+    rte_connected *connected;
+    void *context;
+    int listener;    /* -1 for a caller */
+    rte_watch watch; /* the listener, or a caller's deadline */
+    rte_list waiting;
+    size_t waiting_count;
+};
+
+void rte_write_invitation(rte_writer *writer, const rte_invitation *invitation)
+{
+    rte_write_string(writer, invitation->address);
+    rte_write_u32(writer, invitation->port);
+    rte_write_blob(writer, (rte_bytes){ invitation->token, sizeof invitation->token });
+}
+
+rte_invitation rte_read_invitation(rte_reader *reader)
+{
+    rte_invitation invitation = { .port = 0 };
+    snprintf(invitation.address, sizeof invitation.address, "%s", rte_read_string(reader));
+    invitation.port = (uint16_t)rte_read_index(reader, UINT16_MAX + 1);
+    rte_bytes token = rte_read_blob(reader);
+    reader->bad = token.size != sizeof invitation.token;
+    if (!reader->bad)
+        memcpy(invitation.token, token.data, token.size);
+    return invitation;
+}
+
+/* Returns the socket, which is then the caller's. */
+static int release_unproven(unproven *connection)
+{
+    int socket = connection->socket;
+    rte_watch_stop(&connection->ready);
+    rte_list_remove(&connection->handshake->waiting, connection);
+    connection->handshake->waiting_count--;
+    free(connection);
+    return socket;
+}
+
+static bool show_our_half(const rte_handshake *handshake, int socket)
+{
+    return send(socket, handshake->ours, HALF_TOKEN, MSG_NOSIGNAL) == HALF_TOKEN;
+}
+
+static void conclude(unproven *connection, bool proven)
+{
+    rte_handshake *handshake = connection->handshake;
+    bool calling = handshake->listener < 0;
+    int socket = release_unproven(connection);
+    if (!proven || (!calling && !show_our_half(handshake, socket)))
+        rte_close(&socket);
+    if (calling)
+        rte_watch_stop(&handshake->watch);
+    if (calling || socket >= 0)
+        handshake->connected(handshake->context, socket);
+}
+
+static void on_token_bytes(void *context)
+{
+    unproven *connection = context;
+    ssize_t size = read(connection->socket, connection->heard + connection->heard_size,
+                        HALF_TOKEN - connection->heard_size);
+    if (size > 0)
+        connection->heard_size += (size_t)size;
+    if (size > 0 ? connection->heard_size < HALF_TOKEN : size < 0 && errno == EAGAIN)
+        return;
+    unsigned difference = size <= 0; /* in constant time */
+    for (size_t i = 0; i < HALF_TOKEN; i++)
+        difference |= connection->heard[i] ^ connection->handshake->theirs[i];
+    conclude(connection, difference == 0);
+}
+
+static bool await(unproven *connection, short what, void (*fire)(void *))
+{
+    rte_watch_init(&connection->ready, connection->handshake->base, connection->socket, what, fire,
+                   connection);
+    return rte_watch_start(&connection->ready);
+}
+
+/* Takes the socket, even on failure. */
+static bool add_unproven(rte_handshake *handshake, int socket, short what, void (*fire)(void *))
+{
+    unproven *connection = socket >= 0 ? calloc(1, sizeof *connection) : NULL;
+    if (!connection) {
+        rte_close(&socket);
+        return false;
+    }
+    connection->handshake = handshake;
+    connection->socket = socket;
+    rte_list_append(&handshake->waiting, connection);
+    handshake->waiting_count++;
+    if (await(connection, what, fire))
+        return true;
+    close(release_unproven(connection));
+    return false;
+}
+
+static void on_caller(void *context)
+{
+    rte_handshake *handshake = context;
+    int socket = accept4(handshake->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    bool full = socket < 0 ? errno == EMFILE : handshake->waiting_count == MAX_UNPROVEN;
+    if (full && handshake->waiting.first) /* a real caller speaks at once, so the oldest is none */
+        close(release_unproven(handshake->waiting.first));
+    add_unproven(handshake, socket, EV_READ | EV_PERSIST, on_token_bytes);
+}
+
+static void on_call_through(void *context)
+{
+    unproven *connection = context;
+    if (!show_our_half(connection->handshake, connection->socket) ||
+        !await(connection, EV_READ | EV_PERSIST, on_token_bytes))
+        conclude(connection, false);
+}
+
+static void on_call_deadline(void *context)
+{
+    rte_handshake *handshake = context;
+    conclude(handshake->waiting.first, false);
+}
+
+static rte_handshake *new_handshake(struct event_base *base, const uint8_t *token, bool calling,
+                                    rte_connected *connected, void *context)
+{
+    rte_handshake *handshake = malloc(sizeof *handshake);
+    if (!handshake)
+        return NULL;
+    *handshake =
+        (rte_handshake){ .base = base, .connected = connected, .context = context, .listener = -1 };
+    memcpy(calling ? handshake->ours : handshake->theirs, token, HALF_TOKEN);
+    memcpy(calling ? handshake->theirs : handshake->ours, token + HALF_TOKEN, HALF_TOKEN);
+    return handshake;
+}
+
+rte_handshake *rte_handshake_listen(struct event_base *base, rte_invitation *invitation,
+                                    rte_connected *connected, void *context)
+{
+    rte_handshake *handshake =
+        rte_random(invitation->token, sizeof invitation->token)
+            ? new_handshake(base, invitation->token, false, connected, context)
+            : NULL;
+    if (!handshake)
+        return NULL;
+    handshake->listener = rte_address_listen(invitation->address, &invitation->port);
+    rte_watch_init(&handshake->watch, base, handshake->listener, EV_READ | EV_PERSIST, on_caller,
+                   handshake);
+    if (handshake->listener >= 0 && rte_watch_start(&handshake->watch))
+        return handshake;
+    rte_handshake_free(handshake);
+    return NULL;
+}
+
+rte_handshake *rte_handshake_call(struct event_base *base, const rte_invitation *invitation,
+                                  uint32_t timeout_ms, rte_connected *connected, void *context)
+{
+    rte_handshake *handshake = new_handshake(base, invitation->token, true, connected, context);
+    if (!handshake)
+        return NULL;
+    rte_watch_init(&handshake->watch, base, -1, 0, on_call_deadline, handshake);
+    if (add_unproven(handshake, rte_address_connect(invitation->address, invitation->port),
+                     EV_WRITE, on_call_through) &&
+        rte_watch_after(&handshake->watch, timeout_ms))
+        return handshake;
+    rte_handshake_free(handshake);
+    return NULL;
+}
+
+void rte_handshake_free(rte_handshake *handshake)
+{
+    if (!handshake)
+        return;
+    RTE_EACH(unproven, connection, &handshake->waiting)
+        close(release_unproven(connection));
+    rte_watch_stop(&handshake->watch);
+    rte_close(&handshake->listener);
+    free(handshake);
+}

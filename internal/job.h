@@ -1,0 +1,91 @@
+/* job.h - a job as each daemon sees it: where all its ranks are, and the life of those here. */
+#ifndef RTE_JOB_H
+#define RTE_JOB_H
+
+#include "internal/daemon.h"
+#include "internal/map.h"
+#include "internal/program.h"
+
+/* A rank on this host. Its index among those is its local rank. */
+typedef struct rte_rank {
+    rte_node node; /* in the job's `unreported` */
+    uint32_t rank;
+    pid_t pid; /* 0 until it has started */
+    int exit_status;
+    uint32_t barriers; /* the PMI barriers that it has entered */
+    bool named_open_mpi;
+} rte_rank;
+
+/* An app as this host runs it. */
+typedef struct rte_program {
+    const char *file; /* NULL unless it has a rank here */
+    rte_program_kind kind;
+    rte_strings argv, env;
+} rte_program;
+
+struct rte_job {
+    rte_node node;
+    rte_daemon *daemon;
+    uint32_t number;
+    uint64_t id;
+    const char *pmi_name;
+    rte_spec spec;
+
+    uint32_t size, universe, host_count;
+    uint32_t *daemons, *apps, *seat_indexes; /* by rank */
+    rte_seat *seats;
+
+    rte_rank *ranks;
+    uint32_t local_count;
+    rte_program *programs; /* by app */
+    struct rte_keeper *keeper;
+    struct rte_iof *iof;
+    struct rte_outfiles *files;
+    struct rte_pmi_server *pmi;
+
+    rte_list unreported; /* ranks that have exited, but whose output is still to go */
+    rte_writer exits;    /* for the next RTE_MSG_EXITED */
+    rte_watch exits_due;
+    bool stopped; /* by SIGSTOP */
+    bool ending;  /* it has been told to, or has to */
+    bool no_process_left, done;
+    rte_pool pool;
+};
+
+/* Writes the body of RTE_MSG_LAUNCH. The placement's hosts must have been enlisted. */
+void rte_write_launch(rte_writer *body, uint32_t number, const char *pmi_name, const rte_spec *spec,
+                      const rte_cluster *cluster, const rte_placement *placement);
+/* Fills in the job from it, but for the number, which has been read. */
+void rte_read_launch(rte_reader *body, rte_job *job);
+
+/* One entry of RTE_MSG_EXITED and RTE_MSG_GONE. */
+typedef struct rte_rank_exit {
+    uint32_t rank;
+    int status;
+    uint32_t barriers;
+} rte_rank_exit;
+
+void rte_write_exit(rte_writer *body, rte_rank_exit exit);
+rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job);
+
+rte_job *rte_job_find(const rte_daemon *daemon, uint32_t number);
+/* Kills what is left of it. */
+void rte_job_free(rte_job *job);
+
+/* Tells the launcher that the job has failed and must end. */
+void rte_job_fail(rte_job *job, int exit_status, const char *format, ...) RTE_PRINTF(3, 4);
+/* The same for a rank that asks for it. What the rank has written goes first. */
+void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how);
+/* Sends the reports that were waiting for output to go. */
+void rte_job_report(rte_job *job);
+
+const char *rte_job_host(const rte_job *job, uint32_t rank);
+/* NULL if the rank has none. */
+const rte_seat *rte_job_seat(const rte_job *job, uint32_t rank);
+
+void rte_on_launch(rte_delivery *delivery);
+void rte_on_signal(rte_delivery *delivery);
+void rte_on_gone(rte_delivery *delivery);
+void rte_on_forget(rte_delivery *delivery);
+
+#endif

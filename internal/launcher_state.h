@@ -1,0 +1,88 @@
+/* launcher_state.h - shared by the launcher's files: fleet.c, launcher.c and run.c. */
+#ifndef RTE_LAUNCHER_STATE_H
+#define RTE_LAUNCHER_STATE_H
+
+#include "internal/iof.h"
+#include "internal/launcher.h"
+#include "internal/topology.h"
+
+/* What only the launcher knows of a daemon. */
+typedef struct rte_daemon_state {
+    bool starting;
+    bool asked, described; /* for its topology */
+} rte_daemon_state;
+
+struct rte_launcher {
+    rte_daemon *daemon;
+    rte_cluster *cluster;
+    rte_table own_names;
+    rte_daemon_state *daemons;
+    uint32_t starting_far; /* daemons that are not up yet, and are not our children */
+    uint32_t unanswered;   /* requests for a topology */
+    rte_list launches, runs;
+    uint32_t jobs_launched;
+    rte_watch review;
+};
+
+/* One daemon's part in a job. */
+typedef struct rte_share {
+    bool busy; /* it has ranks, and is not done */
+    bool takes_input;
+    uint32_t input_in_flight;
+    uint32_t credit_owed[RTE_STREAMS];
+} rte_share;
+
+/* A job, from the request to its end. */
+typedef struct rte_launch {
+    rte_node node;
+    rte_job_run *run;
+    rte_spec spec;
+    bool placed;
+    rte_placement placement;
+    uint32_t number;   /* 0 until it is launched */
+    rte_share *shares; /* by daemon */
+    uint32_t share_count, busy_count;
+    bool *released;  /* by rank: its slot has been given back */
+    rte_writer gone; /* for the next RTE_MSG_GONE */
+    rte_watch gone_due;
+    rte_pool pool;
+} rte_launch;
+
+struct rte_job_run {
+    rte_node node;
+    rte_launcher *launcher;
+    rte_owner owner;
+    uint32_t launch_count;
+    rte_launch *first; /* the one with stdin; NULL once it has ended */
+    int exit_status;
+    bool has_status, ending;
+    bool held[RTE_STREAMS];
+    rte_watch timeout;
+    uint32_t timeout_ms;
+};
+
+/* fleet.c: the daemons */
+
+/* Starts a daemon on each host that has been enlisted since the last call. */
+void rte_fleet_grow(rte_launcher *launcher);
+/* Whether messages can be sent to every daemon. Those for our own children can wait on the
+ * lifeline, but any other daemon may yet have to be adopted. */
+bool rte_fleet_is_settled(const rte_launcher *launcher);
+/* Sees to it that each host that wants its topology will get it. RTE_EAGAIN: some must answer. */
+rte_status rte_fleet_describe(rte_launcher *launcher, rte_topology_use use, rte_error *error);
+
+/* launcher.c: the jobs */
+
+/* Returns NULL when out of memory. */
+rte_launch *rte_launch_new(rte_job_run *run, const rte_spec *spec);
+rte_launch *rte_launch_of(const rte_delivery *delivery);
+/* Fails each run that needs a host which has just been marked lost. */
+void rte_launches_lose_hosts(rte_launcher *launcher, const char *text);
+
+/* run.c: the owner's side */
+
+/* Gives the run its status, unless it has one, and tells the owner. */
+void rte_run_fail(rte_job_run *run, int exit_status, bool fatal, const char *text);
+void rte_run_free(rte_job_run *run);
+
+#endif

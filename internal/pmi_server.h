@@ -1,0 +1,22 @@
+/* pmi_server.h - answers the PMI requests of a job's ranks on this host, by local index. */
+#ifndef RTE_PMI_SERVER_H
+#define RTE_PMI_SERVER_H
+
+#include "internal/job.h"
+
+typedef struct rte_pmi_server rte_pmi_server;
+
+rte_pmi_server *rte_pmi_server_new(rte_job *job);
+void rte_pmi_server_free(rte_pmi_server *server);
+
+/* Takes our end of a rank's socket. */
+void rte_pmi_server_attach(rte_pmi_server *server, uint32_t local, int socket);
+/* Serves the last words of a rank that has exited. Returns whether it began PMI and did not end it.
+ */
+bool rte_pmi_server_detach(rte_pmi_server *server, uint32_t local);
+
+/* Notes that a rank, on any host, has exited after entering so many barriers. The next can never
+ * complete, and fails the job. */
+void rte_pmi_server_note_gone(rte_pmi_server *server, rte_rank_exit exit);
+
+#endif

@@ -1,0 +1,116 @@
+/* process.c - starts one process, and hunts down those that are left over. */
+#include "internal/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void rte_reset_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+}
+
+void rte_close_from(int first)
+{
+    /* close_range() came with Linux 5.9; boards often run older kernels. */
+    if (syscall(SYS_close_range, first, ~0U, 0) != 0)
+        for (long fd = RTE_MIN(sysconf(_SC_OPEN_MAX), 65536L); fd >= first; fd--)
+            close((int)fd);
+}
+
+static bool arrange_fds(const rte_command *command)
+{
+    int fds[RTE_MAX_INHERITED_FDS];
+    for (int i = 0; i < command->fd_count; i++) {
+        /* One that sits in another's place steps aside before it is overwritten. */
+        bool in_the_way = command->fds[i] < i;
+        fds[i] = in_the_way ? fcntl(command->fds[i], F_DUPFD, command->fd_count) : command->fds[i];
+    }
+    for (int i = 0; i < command->fd_count; i++)
+        if ((fds[i] == i ? fcntl(i, F_SETFD, 0) : dup2(fds[i], i)) < 0)
+            return false;
+    rte_close_from(command->fd_count);
+    return true;
+}
+
+/* Runs in our memory, so it makes nothing but system calls. Returns only on failure. */
+static void become(const rte_command *command)
+{
+    if (!command->signals_are_default)
+        rte_reset_signals();
+    sigset_t none;
+    sigemptyset(&none);
+    if ((command->own_session ? setsid() : setpgid(0, 0)) >= 0 &&
+        prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && arrange_fds(command) &&
+        (!command->directory || chdir(command->directory) == 0) &&
+        (!command->cpus || sched_setaffinity(0, command->cpus_size, command->cpus) == 0) &&
+        (!command->file_limit || setrlimit(RLIMIT_NOFILE, command->file_limit) == 0) &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        execve(command->file, (char *const *)command->argv, (char *const *)command->env);
+}
+
+/* vfork, since posix_spawn can set neither a CPU mask nor a parent-death signal. */
+pid_t rte_process_start(const rte_command *command)
+{
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    volatile int error = 0;
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t pid = vfork();
+    if (pid == 0) {
+        become(command);
+        error = errno;
+        _exit(127);
+    }
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    if (pid < 0)
+        error = errno;
+    else if (error)
+        waitpid(pid, NULL, 0);
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    errno = error;
+    return error ? -1 : pid;
+}
+
+static bool is_our_child(pid_t pid)
+{
+    siginfo_t info;
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+/* Returns whether it found any. */
+static bool kill_one_generation(bool (*spare)(void *, pid_t), void *context)
+{
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return false;
+    bool found = false;
+    /* All are killed before any is awaited, so that they die side by side. */
+    for (int pass = 0; pass < 2; pass++, rewinddir(processes))
+        for (const struct dirent *entry; (entry = readdir(processes));) {
+            uint32_t number;
+            if (!rte_parse_u32(entry->d_name, INT32_MAX, &number))
+                continue;
+            pid_t pid = (pid_t)number;
+            if (!is_our_child(pid) || (spare && spare(context, pid)) || kill(pid, SIGKILL) != 0)
+                continue;
+            found = true;
+            if (pass == 1)
+                waitpid(pid, NULL, 0);
+        }
+    closedir(processes);
+    return found;
+}
+
+void rte_kill_children(bool (*spare)(void *context, pid_t pid), void *context)
+{
+    while (kill_one_generation(spare, context))
+        continue;
+}

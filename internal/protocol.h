@@ -1,0 +1,56 @@
+/* protocol.h - what daemons say to each other.
+ *
+ * Each entry gives the fields of its body. "job" is a job's number; a message that begins with one
+ * waits at its destination until that job has been launched there, and is dropped once it is over.
+ */
+#ifndef RTE_PROTOCOL_H
+#define RTE_PROTOCOL_H
+
+/* A new daemon prints this first. What comes before it is the login shell's chatter. */
+#define RTE_GREETING "\nrte daemon, protocol "
+#define RTE_PROTOCOL "1"
+
+/* The one argument that makes rte_main a daemon. */
+#define RTE_DAEMON_ARGUMENT "--rte-daemon"
+
+typedef enum rte_message_type {
+    /* Between neighbours */
+    RTE_MSG_HELLO, /* family, the child's number, newest job, settings, members */
+    RTE_MSG_HEARTBEAT,
+
+    /* The tree */
+    RTE_MSG_GROW,        /* members, each: name, user, adopted, lost */
+    RTE_MSG_DAEMON_UP,   /* daemon */
+    RTE_MSG_DAEMON_DOWN, /* daemon, whether it had been up, cause */
+    RTE_MSG_ADOPT,       /* daemon */
+    RTE_MSG_LOSE,        /* daemon */
+    RTE_MSG_PAUSE,       /* whether the launcher is about to be silent */
+    RTE_MSG_DESCRIBE,    /* rte_topology_use */
+    RTE_MSG_TOPOLOGY,    /* XML or NULL, cause */
+
+    /* Direct links */
+    RTE_MSG_DIRECT_ASK,
+    RTE_MSG_DIRECT_OFFER, /* address, port, token */
+    RTE_MSG_DIRECT_DECLINE,
+    RTE_MSG_DIRECT_SWITCH, /* the last of its lane to go the old way */
+
+    /* Jobs */
+    RTE_MSG_LAUNCH,     /* number, name for PMI, spec, placement */
+    RTE_MSG_SIGNAL,     /* job, signal's name, whether it ends the job */
+    RTE_MSG_FAILED,     /* job, exit status, whether the job cannot go on, text */
+    RTE_MSG_EXITED,     /* job, exits, each: rank, exit status, barriers entered */
+    RTE_MSG_DONE,       /* job: nothing of it is left on the sender */
+    RTE_MSG_GONE,       /* job, the exits of all hosts */
+    RTE_MSG_FORGET,     /* job */
+    RTE_MSG_COLLECTIVE, /* job, a message of coll.c */
+
+    /* stdio */
+    RTE_MSG_OUTPUT,        /* job, rank, stream, bytes */
+    RTE_MSG_OUTPUT_CREDIT, /* job, stream, count */
+    RTE_MSG_INPUT,         /* job, bytes: none is end of file */
+    RTE_MSG_INPUT_TAKEN,   /* job, count: RTE_NONE if no more is wanted */
+
+    RTE_MSG_COUNT
+} rte_message_type;
+
+#endif

@@ -1,0 +1,57 @@
+/* system.h - small conveniences over descriptors, signals, clocks and libevent. */
+#ifndef RTE_SYSTEM_H
+#define RTE_SYSTEM_H
+
+#include "internal/wire.h"
+
+#include <event2/event.h>
+#include <event2/event_struct.h>
+#include <pthread.h>
+#include <sys/types.h>
+
+/* Closes *fd unless it is -1, and makes it -1. */
+void rte_close(int *fd);
+/* Blocks until all is written. Returns 0 or an errno value. */
+int rte_write_all(int fd, rte_bytes bytes);
+
+enum { RTE_MAX_PASSED_FDS = 64 };
+/* sendmsg() and recvmsg() with descriptors attached. Those received are close-on-exec. If the
+ * process has no room for them all, none is kept and errno is EMFILE. */
+ssize_t rte_send_fds(int socket, rte_bytes bytes, const int *fds, size_t count);
+ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[RTE_MAX_PASSED_FDS],
+                        size_t *count);
+
+/* Starts a thread that takes no signal. Returns 0 or an errno value. */
+int rte_thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+
+/* Milliseconds on the monotonic clock. */
+int64_t rte_now_ms(void);
+/* Fills `data` with bytes that cannot be guessed. */
+bool rte_random(void *data, size_t size);
+/* The CPUs that we may run on. */
+uint32_t rte_cpu_count(void);
+
+/* Signal numbers differ between architectures, so they travel by name, such as "SIGTERM". An
+ * unknown number has no name (NULL), and an unknown name is 0. */
+const char *rte_signal_name(int number);
+int rte_signal_number(const char *name);
+
+/* Events live inside their owners, and call a plain function. A zeroed watch is idle. */
+typedef struct rte_watch {
+    struct event event;
+    void (*fire)(void *context);
+    void *context;
+} rte_watch;
+
+/* Prepares a watch on a descriptor or signal, or with -1 and 0 a timer. Starts nothing. */
+void rte_watch_init(rte_watch *watch, struct event_base *base, int fd, short what,
+                    void (*fire)(void *), void *context);
+/* Both return false when the system is out of resources. */
+bool rte_watch_start(rte_watch *watch);
+bool rte_watch_after(rte_watch *watch, uint32_t ms);
+/* Fires in this turn of the loop, once, however often it is asked. */
+void rte_watch_soon(rte_watch *watch);
+bool rte_watch_is_started(const rte_watch *watch);
+void rte_watch_stop(rte_watch *watch);
+
+#endif
