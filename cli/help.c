@@ -47,7 +47,8 @@ const char *rte_options_help(rte_pool *pool, const char *program)
     FILE *out = open_memstream(&text, &size);
     if (!out)
         return NULL;
-    write_help(out, program);
+    const char *slash = strrchr(program, '/');
+    write_help(out, slash ? slash + 1 : program);
     const char *help = fclose(out) == 0 ? rte_pool_copy(pool, text, size) : NULL;
     free(text);
     return help;
