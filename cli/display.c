@@ -188,7 +188,7 @@ static bool find_occupants(const placement_view *view, const rte_node *node, uin
     return any;
 }
 
-static void print_core(const uint32_t *occupants, rte_run core, int width)
+static void print_core(const uint32_t *occupants, rte_range core, int width)
 {
     for (uint32_t thread = core.first; thread < core.end; thread++) {
         fputs(thread == core.first ? " [" : " ", stdout);

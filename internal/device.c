@@ -189,14 +189,14 @@ static const char *card_value(const rte_devices *devices, const rte_nic *nic, si
 }
 
 /* The threads of the smallest object that holds both the card and the CPUs. */
-static uint32_t card_distance(const rte_hardware *hardware, const rte_nic *nic, rte_run cpus)
+static uint32_t card_distance(const rte_hardware *hardware, const rte_nic *nic, rte_range cpus)
 {
-    rte_run both = { RTE_MIN(cpus.first, nic->near.first), RTE_MAX(cpus.end, nic->near.end) };
+    rte_range both = { RTE_MIN(cpus.first, nic->near.first), RTE_MAX(cpus.end, nic->near.end) };
     uint32_t least = RTE_NONE;
     for (rte_level level = 0; level <= RTE_LEVEL_L3; level++) {
         uint32_t holder = rte_hardware_holder(hardware, level, both);
         if (holder != RTE_NONE) {
-            rte_run object = hardware->layers[level].objects[holder];
+            rte_range object = hardware->layers[level].objects[holder];
             least = RTE_MIN(least, object.end - object.first);
         }
     }
@@ -204,7 +204,7 @@ static uint32_t card_distance(const rte_hardware *hardware, const rte_nic *nic, 
 }
 
 uint32_t rte_devices_nearest(const rte_devices *devices, const rte_hardware *hardware,
-                             const uint32_t *load, rte_run cpus)
+                             const uint32_t *load, rte_range cpus)
 {
     uint32_t best = RTE_NONE;
     uint64_t best_cost = UINT64_MAX;

@@ -103,7 +103,7 @@ static rte_status name_span_threads(rankfile_reader *reader, const rte_node *nod
     rte_level level = reader->mapping->rules.cpu_level;
     const rte_layer *packages = &node->hardware->layers[RTE_LEVEL_PACKAGE];
     const rte_layer *cpus = &node->hardware->layers[level];
-    rte_run scope = { 0, node->hardware->thread_count };
+    rte_range scope = { 0, node->hardware->thread_count };
     if (span->package != RTE_NONE) {
         if (span->package >= packages->count)
             return rte_fail(reader->error, RTE_EINVAL, "%s has packages 0-%u", node->host.name,

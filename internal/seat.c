@@ -13,36 +13,36 @@
 /* All that makes a seat what it is, with no padding, so that it can be a table's key. */
 typedef struct rte_seat_key {
     const rte_hardware *hardware;
-    rte_run wider; /* the binding, if it is not just the held threads; else empty */
+    rte_range wider; /* the binding, if it is not just the held threads; else empty */
     uint32_t nic, held_count;
     uint32_t held[RTE_MAX_THREADS];
 } rte_seat_key;
 
 /* Choosing CPUs */
 
-static uint64_t load_of_run(const rte_node *node, rte_run run)
+static uint64_t load_of_range(const rte_node *node, rte_range range)
 {
     uint64_t load = 0;
-    for (uint32_t thread = run.first; thread < run.end; thread++)
+    for (uint32_t thread = range.first; thread < range.end; thread++)
         load += node->thread_load[thread];
     return load;
 }
 
-/* The indexes of the objects of a layer that meet `run`. */
-static rte_run objects_meeting(const rte_layer *layer, rte_run run)
+/* The indexes of the objects of a layer that meet `range`. */
+static rte_range objects_meeting(const rte_layer *layer, rte_range range)
 {
-    return (rte_run){ layer->object_of[run.first], layer->object_of[run.end - 1] + 1 };
+    return (rte_range){ layer->object_of[range.first], layer->object_of[range.end - 1] + 1 };
 }
 
 /* Counts no further than `enough`. */
-static uint32_t idle_cpus(const rte_rules *rules, const rte_node *node, rte_run run,
+static uint32_t idle_cpus(const rte_rules *rules, const rte_node *node, rte_range range,
                           uint32_t enough)
 {
     const rte_layer *cpus = &node->hardware->layers[rules->cpu_level];
-    rte_run within = objects_meeting(cpus, run);
+    rte_range within = objects_meeting(cpus, range);
     uint32_t idle = 0;
     for (uint32_t cpu = within.first; cpu < within.end && idle < enough; cpu++)
-        idle += load_of_run(node, cpus->objects[cpu]) == 0;
+        idle += load_of_range(node, cpus->objects[cpu]) == 0;
     return idle;
 }
 
@@ -55,19 +55,19 @@ uint32_t rte_seat_vacancies(const rte_rules *rules, const rte_node *node)
     return layer->count ? ranks : RTE_NONE;
 }
 
-/* Narrows `run` to the first of its least used objects, preferring those with `cpus` idle. */
-static rte_run least_used(const rte_rules *rules, const rte_node *node, rte_level level,
-                          rte_run run, uint32_t cpus)
+/* Narrows `range` to the first of its least used objects, preferring those with `cpus` idle. */
+static rte_range least_used(const rte_rules *rules, const rte_node *node, rte_level level,
+                            rte_range range, uint32_t cpus)
 {
     const rte_layer *layer = &node->hardware->layers[level];
-    rte_run within = objects_meeting(layer, run), best = run;
+    rte_range within = objects_meeting(layer, range), best = range;
     if (within.end - within.first == 1)
-        return run;
+        return range;
     double least = -1;
     for (uint32_t i = within.first; i < within.end && least != 0; i++) {
-        rte_run part = { RTE_MAX(layer->objects[i].first, run.first),
-                         RTE_MIN(layer->objects[i].end, run.end) };
-        double use = (double)load_of_run(node, part) / (part.end - part.first);
+        rte_range part = { RTE_MAX(layer->objects[i].first, range.first),
+                           RTE_MIN(layer->objects[i].end, range.end) };
+        double use = (double)load_of_range(node, part) / (part.end - part.first);
         if (cpus > 1 && idle_cpus(rules, node, part, cpus) < cpus)
             use += RTE_MAX_RANKS;
         if (least < 0 || use < least) {
@@ -78,18 +78,18 @@ static rte_run least_used(const rte_rules *rules, const rte_node *node, rte_leve
     return best;
 }
 
-/* Lists the threads of `count` CPUs of `run`, from the least used on, and returns how many CPUs it
- * found. */
-static uint32_t gather_cpus(const rte_rules *rules, const rte_node *node, rte_run run,
+/* Lists the threads of `count` CPUs of `range`, from the least used on, and returns how many CPUs
+ * it found. */
+static uint32_t gather_cpus(const rte_rules *rules, const rte_node *node, rte_range range,
                             uint32_t count, bool only_idle, rte_seat_key *key)
 {
     const rte_layer *cpus = &node->hardware->layers[rules->cpu_level];
-    rte_run within = objects_meeting(cpus, run);
-    uint32_t cpu = cpus->object_of[least_used(rules, node, rules->cpu_level, run, 1).first];
+    rte_range within = objects_meeting(cpus, range);
+    uint32_t cpu = cpus->object_of[least_used(rules, node, rules->cpu_level, range, 1).first];
     uint32_t found = key->held_count = 0;
     for (uint32_t tried = within.first; tried < within.end && found < count; tried++) {
-        rte_run threads = cpus->objects[cpu];
-        if (!only_idle || load_of_run(node, threads) == 0) {
+        rte_range threads = cpus->objects[cpu];
+        if (!only_idle || load_of_range(node, threads) == 0) {
             for (uint32_t thread = threads.first; thread < threads.end; thread++)
                 key->held[key->held_count++] = thread;
             found++;
@@ -99,10 +99,10 @@ static uint32_t gather_cpus(const rte_rules *rules, const rte_node *node, rte_ru
     return found;
 }
 
-static rte_status refuse_for_cpus(rte_mapping *mapping, const rte_node *node, rte_run run)
+static rte_status refuse_for_cpus(rte_mapping *mapping, const rte_node *node, rte_range range)
 {
     const rte_rules *rules = &mapping->rules;
-    rte_run cpus = objects_meeting(&node->hardware->layers[rules->cpu_level], run);
+    rte_range cpus = objects_meeting(&node->hardware->layers[rules->cpu_level], range);
     uint32_t total = cpus.end - cpus.first, each = RTE_MAX(rules->pe, 1);
     const char *cpu = rte_level_name(rules->cpu_level);
     bool in_object = rules->dealing == RTE_DEAL_PATTERN || each > 1;
@@ -121,9 +121,9 @@ static rte_status refuse_for_cpus(rte_mapping *mapping, const rte_node *node, rt
 
 /* Making seats */
 
-static rte_run hull_of(rte_threads threads)
+static rte_range hull_of(rte_threads threads)
 {
-    rte_run hull = { RTE_NONE, 0 };
+    rte_range hull = { RTE_NONE, 0 };
     for (uint32_t i = 0; i < threads.count; i++) {
         hull.first = RTE_MIN(hull.first, threads.items[i]);
         hull.end = RTE_MAX(hull.end, threads.items[i] + 1);
@@ -158,7 +158,7 @@ static bool bind_seat(rte_seat *seat, const rte_seat_key *key, rte_pool *pool)
             threads[i] = key->wider.first + i;
         seat->bound = (rte_threads){ threads, count };
     }
-    rte_run hull = hull_of(seat->bound);
+    rte_range hull = hull_of(seat->bound);
     seat->core = rte_hardware_holder(key->hardware, RTE_LEVEL_CORE, hull);
     seat->numa = rte_hardware_holder(key->hardware, RTE_LEVEL_NUMA, hull);
     seat->package = rte_hardware_holder(key->hardware, RTE_LEVEL_PACKAGE, hull);
@@ -226,9 +226,9 @@ static rte_status take_seat(rte_mapping *mapping, rte_pick *pick, rte_seat_key *
     key->nic = RTE_NONE;
 #ifndef RTE_MINIMAL
     if (mapping->rules.nics) {
-        rte_run cpus = !mapping->rules.binds ? (rte_run){ 0, node->hardware->thread_count }
-                       : key->wider.end      ? key->wider
-                                             : hull_of((rte_threads){ key->held, key->held_count });
+        rte_range cpus = !mapping->rules.binds ? (rte_range){ 0, node->hardware->thread_count }
+                         : key->wider.end      ? key->wider
+                                          : hull_of((rte_threads){ key->held, key->held_count });
         key->nic = rte_devices_nearest(&mapping->devices, node->hardware, node->nic_load, cpus);
     }
 #endif
@@ -274,15 +274,15 @@ rte_status rte_seat_choose(rte_mapping *mapping, rte_pick *pick, bool may_overlo
         return rte_fail_memory(mapping->error);
 
     uint32_t cpus = RTE_MAX(rules->pe, 1);
-    rte_run run = { 0, node->hardware->thread_count };
-    run = pick->object != RTE_NONE ? mapped->objects[pick->object]
-                                   : least_used(rules, node, rules->map_level, run, cpus);
+    rte_range range = { 0, node->hardware->thread_count };
+    range = pick->object != RTE_NONE ? mapped->objects[pick->object]
+                                     : least_used(rules, node, rules->map_level, range, cpus);
     if (rules->bind_level != rules->cpu_level) {
-        run = least_used(rules, node, rules->bind_level, run, cpus);
-        key->wider = bound->objects[bound->object_of[run.first]];
+        range = least_used(rules, node, rules->bind_level, range, cpus);
+        key->wider = bound->objects[bound->object_of[range.first]];
     }
-    if (gather_cpus(rules, node, run, cpus, true, key) < cpus &&
-        (!may_overload || gather_cpus(rules, node, run, cpus, false, key) < cpus))
-        return refuse_for_cpus(mapping, node, run);
+    if (gather_cpus(rules, node, range, cpus, true, key) < cpus &&
+        (!may_overload || gather_cpus(rules, node, range, cpus, false, key) < cpus))
+        return refuse_for_cpus(mapping, node, range);
     return take_seat(mapping, pick, key);
 }

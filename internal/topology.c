@@ -275,7 +275,7 @@ static void read_layer(hardware_reader *reader, rte_hardware *hardware, rte_leve
     if (reader->pool->failed)
         return;
     for (uint32_t i = 0; i < layer->count; i++) {
-        rte_run *object = &layer->objects[i];
+        rte_range *object = &layer->objects[i];
         object->first = read_between(reader, i ? object[-1].first + 1 : 0, i ? threads - 1 : 0);
         object->end = threads;
         if (i)
@@ -321,9 +321,9 @@ rte_status rte_hardware_parse(rte_hardware *hardware, const char *text, rte_pool
     return RTE_OK;
 }
 
-uint32_t rte_hardware_holder(const rte_hardware *hardware, rte_level level, rte_run run)
+uint32_t rte_hardware_holder(const rte_hardware *hardware, rte_level level, rte_range range)
 {
     const rte_layer *layer = &hardware->layers[level];
-    uint32_t object = layer->object_of[run.first];
-    return layer->count && object == layer->object_of[run.end - 1] ? object : RTE_NONE;
+    uint32_t object = layer->object_of[range.first];
+    return layer->count && object == layer->object_of[range.end - 1] ? object : RTE_NONE;
 }

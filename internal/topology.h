@@ -1,7 +1,7 @@
 /* topology.h - a host's hardware: found by hwloc, sent as text, and read back for mapping.
  *
- * Hardware threads go by hwloc's logical index, so every object is a run of consecutive threads.
- * The text for mapping holds only those runs, which makes it small and the same on like hosts.
+ * Hardware threads go by hwloc's logical index, so every object is a range of consecutive threads.
+ * The text for mapping holds only those ranges, which makes it small and the same on like hosts.
  */
 #ifndef RTE_TOPOLOGY_H
 #define RTE_TOPOLOGY_H
@@ -38,14 +38,14 @@ typedef enum rte_level {
 const char *rte_level_name(rte_level level);
 
 /* The threads from `first` to just before `end`. */
-typedef struct rte_run {
+typedef struct rte_range {
     uint32_t first, end;
-} rte_run;
+} rte_range;
 
 /* The objects of one level, which share out all the threads. Only a cache level can be empty. */
 typedef struct rte_layer {
     uint32_t count;
-    rte_run *objects;
+    rte_range *objects;
     uint32_t *object_of; /* by thread */
 } rte_layer;
 
@@ -53,7 +53,7 @@ typedef struct rte_layer {
 typedef struct rte_nic {
     const char *name;
     uint32_t vendor, part;
-    rte_run near;
+    rte_range near;
 } rte_nic;
 
 typedef struct rte_hardware {
@@ -68,7 +68,7 @@ typedef struct rte_hardware {
 /* Reads a text that was made for mapping, into `pool`. */
 rte_status rte_hardware_parse(rte_hardware *hardware, const char *text, rte_pool *pool,
                               rte_error *error);
-/* The object of `level` that holds all of `run`, or RTE_NONE. */
-uint32_t rte_hardware_holder(const rte_hardware *hardware, rte_level level, rte_run run);
+/* The object of `level` that holds all of `range`, or RTE_NONE. */
+uint32_t rte_hardware_holder(const rte_hardware *hardware, rte_level level, rte_range range);
 
 #endif
