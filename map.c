@@ -220,29 +220,36 @@ static void undo_mapping(rte_mapping *mapping)
     *mapping->placement = (rte_placement){ 0 };
 }
 
+static rte_status attempt_mapping(rte_mapping *mapping, const rte_spec *spec)
+{
+    rte_error *error = mapping->error;
+    if (spec->app_count == 0)
+        return rte_fail(error, RTE_EINVAL, "the job has no program");
+    if (rte_rules_parse(&mapping->rules, &spec->policy, &mapping->pool, error) != RTE_OK ||
+        read_device_files(mapping, spec->policy.device_files) != RTE_OK)
+        return error->status;
+    rte_status status = mapping->rules.dealing == RTE_DEAL_RANKFILE
+                            ? rte_rankfile_place(mapping, spec)
+                            : place_apps(mapping, spec);
+    if (mapping->guessed && status != RTE_ENOMEM)
+        return RTE_EAGAIN; /* even a refusal may be the fault of a guess */
+    return status == RTE_OK ? settle_placement(mapping) : status;
+}
+
 rte_status rte_map(rte_cluster *cluster, const rte_spec *spec, rte_placement *placement,
                    rte_error *error)
 {
     *placement = (rte_placement){ 0 };
-    if (spec->app_count == 0)
-        return rte_fail(error, RTE_EINVAL, "the job has no program");
+    rte_error cause = { RTE_OK };
     rte_mapping mapping = { .cluster = cluster,
                             .old_roster_size = cluster->roster_size,
                             .placement = placement,
-                            .error = error };
-    rte_status status = rte_rules_parse(&mapping.rules, &spec->policy, &mapping.pool, error);
-    if (status == RTE_OK)
-        status = read_device_files(&mapping, spec->policy.device_files);
-    if (status == RTE_OK)
-        status = mapping.rules.dealing == RTE_DEAL_RANKFILE ? rte_rankfile_place(&mapping, spec)
-                                                            : place_apps(&mapping, spec);
-    /* A lack of room may be the fault of a guess. A mistake in the request never is. */
-    if (mapping.guessed && (status == RTE_OK || status == RTE_ENOSLOTS))
-        status = rte_fail(error, RTE_EAGAIN, "some hosts have not described their hardware");
-    if (status == RTE_OK)
-        status = settle_placement(&mapping);
+                            .error = &cause };
+    rte_status status = attempt_mapping(&mapping, spec);
     if (status != RTE_OK)
         undo_mapping(&mapping);
+    if (status != RTE_OK && status != RTE_EAGAIN)
+        *error = cause;
 
     free(mapping.picks);
     rte_table_clear(&mapping.seats_made, NULL);

@@ -181,9 +181,13 @@ static uint32_t count_slots(rank_dealer *dealer, rte_node *node)
 static uint32_t room_on_cpus(rank_dealer *dealer, rte_stop *stop)
 {
     const rte_rules *rules = dealer->rules;
-    if (!rules->pe || rules->overload == RTE_ALLOWED || rules->dealing == RTE_DEAL_PATTERN ||
-        !rte_mapping_sees(dealer->mapping, stop->node))
+    if (!rules->pe || rules->overload == RTE_ALLOWED || rules->dealing == RTE_DEAL_PATTERN)
         return RTE_NONE;
+    if (!rte_mapping_sees(dealer->mapping, stop->node)) {
+        const rte_hardware *like = dealer->mapping->cluster->smallest;
+        return like ? surplus(like->layers[rules->cpu_level].count / rules->pe, stop->dealt)
+                    : RTE_NONE;
+    }
     if (stop->vacancies == RTE_NONE)
         stop->vacancies = rte_seat_vacancies(rules, stop->node);
     return surplus(stop->vacancies, stop->dealt);
@@ -356,7 +360,7 @@ rte_status rte_tour_deal(rte_mapping *mapping, rte_tour *tour, uint32_t count)
     uint64_t natural = tour->cycles || count == 0 ? natural_count(&dealer) : 0;
     if (tour->cycles && natural > 0)
         dealer.skip = (uint32_t)(tour->dealt % natural);
-    /* With no room at all, ask for one rank, and be refused in the usual words. */
+    /* A program has at least one rank, even if that takes a refusal. */
     uint64_t wanted = count ? count : RTE_MAX(natural - dealer.skip, 1);
     if (rte_mapping_reserve(mapping, wanted) != RTE_OK)
         return mapping->error->status;

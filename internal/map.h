@@ -71,8 +71,9 @@ uint32_t rte_cluster_host_of_daemon(const rte_cluster *cluster, uint32_t daemon)
 bool rte_map_wants_devices(const rte_spec *spec);
 
 /* Places a job, from the bookmark on, and takes its slots. On RTE_OK the caller owns *placement and
- * clears its pool. RTE_EAGAIN means that some hosts now want their topology: describe them and call
- * again. RTE_EINVAL and RTE_ENOSLOTS are refusals. Only RTE_OK takes anything. */
+ * clears its pool. RTE_EAGAIN, which leaves `error` alone, means that some hosts now want their
+ * topology: describe them and call again. RTE_EINVAL and RTE_ENOSLOTS are refusals. Only RTE_OK
+ * takes anything. */
 rte_status rte_map(rte_cluster *cluster, const rte_spec *spec, rte_placement *placement,
                    rte_error *error);
 /* Gives back the slot and the cores of a rank that has ended. */
