@@ -10,11 +10,11 @@
 
 /* Picks */
 
-bool rte_mapping_sees(rte_mapping *mapping, rte_node *node)
+bool rte_mapping_sees(rte_mapping *mapping, rte_machine *machine)
 {
-    if (node->hardware && (node->hardware->nics_probed || !mapping->rules.nics))
+    if (machine->hardware && (machine->hardware->nics_probed || !mapping->rules.nics))
         return true;
-    node->host.wants_topology = mapping->guessed = true;
+    machine->host.wants_topology = mapping->guessed = true;
     return false;
 }
 
@@ -31,23 +31,23 @@ rte_status rte_mapping_reserve(rte_mapping *mapping, uint64_t count)
     return RTE_OK;
 }
 
-rte_pick *rte_mapping_pick(rte_mapping *mapping, rte_node *node)
+rte_pick *rte_mapping_pick(rte_mapping *mapping, rte_machine *machine)
 {
     rte_pick *pick = &mapping->picks[mapping->pick_count];
-    *pick = (rte_pick){ .place = { .host = node->number, .seat = RTE_NONE },
+    *pick = (rte_pick){ .place = { .host = machine->number, .seat = RTE_NONE },
                         .object = RTE_NONE,
                         .turn = mapping->pick_count++ };
-    node->used++;
-    mapping->last_dealt = node;
+    machine->used++;
+    mapping->last_dealt = machine;
     return pick;
 }
 
 static void give_back_place(rte_cluster *cluster, const rte_placement *placement, rte_place place)
 {
-    rte_node *node = cluster->nodes[place.host];
-    node->used--;
+    rte_machine *machine = cluster->machines[place.host];
+    machine->used--;
     if (place.seat != RTE_NONE)
-        rte_seat_vacate(node, &placement->seats[place.seat]);
+        rte_seat_vacate(machine, &placement->seats[place.seat]);
 }
 
 /* Binding */
@@ -63,7 +63,7 @@ static rte_status seat_picks(rte_mapping *mapping, const rte_tour *tour, rte_pic
         return RTE_OK;
     rte_status status = RTE_OK;
     for (rte_pick *pick = picks; pick < picks + count && status == RTE_OK; pick++)
-        if (rte_mapping_sees(mapping, mapping->cluster->nodes[pick->place.host]) &&
+        if (rte_mapping_sees(mapping, mapping->cluster->machines[pick->place.host]) &&
             !mapping->guessed)
             status = takes_cpus ? rte_seat_choose(mapping, pick, may_overload)
                                 : rte_seat_assign(mapping, pick, (rte_threads){ 0 });
@@ -102,7 +102,7 @@ static uint32_t ranked_object(const rte_mapping *mapping, const rte_pick *pick)
 {
     if (pick->place.seat == RTE_NONE)
         return 0;
-    const rte_hardware *hardware = mapping->cluster->nodes[pick->place.host]->hardware;
+    const rte_hardware *hardware = mapping->cluster->machines[pick->place.host]->hardware;
     rte_threads held = mapping->placement->seats[pick->place.seat].held;
     return held.count ? hardware->layers[mapping->rules.rank_level].object_of[held.items[0]] : 0;
 }
@@ -187,13 +187,14 @@ static uint32_t count_universe(const rte_mapping *mapping)
 {
     uint64_t slots = 0;
     for (uint32_t i = 0; i < mapping->cluster->roster_size; i++) {
-        const rte_node *node = mapping->cluster->roster[i];
-        if (node->host.lost)
+        const rte_machine *machine = mapping->cluster->roster[i];
+        if (machine->host.lost)
             continue;
-        if (node->slots == RTE_NONE && !node->hardware)
+        if (machine->slots == RTE_NONE && !machine->hardware)
             return 0;
-        slots += node->slots != RTE_NONE ? node->slots
-                                         : node->hardware->layers[mapping->rules.slot_level].count;
+        slots += machine->slots != RTE_NONE
+                     ? machine->slots
+                     : machine->hardware->layers[mapping->rules.slot_level].count;
     }
     return (uint32_t)RTE_MIN(slots, INT32_MAX);
 }
@@ -240,7 +241,7 @@ rte_status rte_map(rte_cluster *cluster, const rte_spec *spec, rte_placement *pl
                    rte_error *error)
 {
     *placement = (rte_placement){ 0 };
-    rte_error cause = { RTE_OK };
+    rte_error cause = { .status = RTE_OK };
     rte_mapping mapping = { .cluster = cluster,
                             .old_roster_size = cluster->roster_size,
                             .placement = placement,

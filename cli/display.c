@@ -33,9 +33,9 @@ static const rte_seat *seat_of_rank(const placement_view *view, uint32_t rank)
     return seat == RTE_NONE ? &no_seat : &view->placement->seats[seat];
 }
 
-static const rte_node *node_of_rank(const placement_view *view, uint32_t rank)
+static const rte_machine *machine_of_rank(const placement_view *view, uint32_t rank)
 {
-    return view->cluster->nodes[view->placement->places[rank].host];
+    return view->cluster->machines[view->placement->places[rank].host];
 }
 
 static const char *nic_of_seat(const rte_seat *seat)
@@ -77,7 +77,7 @@ static void print_json(const placement_view *view)
         const rte_seat *seat = seat_of_rank(view, rank);
         printf(seat->pus ? "{\"rank\":%u,\"app\":%u,\"host\":\"%s\",\"pus\":\"%s\""
                          : "{\"rank\":%u,\"app\":%u,\"host\":\"%s\",\"pus\":%s",
-               rank, view->placement->places[rank].app, node_of_rank(view, rank)->host.name,
+               rank, view->placement->places[rank].app, machine_of_rank(view, rank)->host.name,
                seat->pus ? seat->pus : "null");
         if (nics)
             print_nic_json(seat);
@@ -91,7 +91,7 @@ static void print_rank_table(const placement_view *view)
     int host_width = (int)strlen("HOST"), pus_width = (int)strlen("unbound");
     for (uint32_t host = 0; host < view->cluster->size; host++)
         if (view->first_rank[host] != RTE_NONE)
-            host_width = RTE_MAX(host_width, (int)strlen(view->cluster->nodes[host]->host.name));
+            host_width = RTE_MAX(host_width, (int)strlen(view->cluster->machines[host]->host.name));
     for (uint32_t i = 0; i < view->placement->seat_count; i++)
         if (view->placement->seats[i].pus)
             pus_width = RTE_MAX(pus_width, (int)strlen(view->placement->seats[i].pus));
@@ -100,7 +100,7 @@ static void print_rank_table(const placement_view *view)
            nics ? "NIC         " : "");
     for (uint32_t rank = 0; rank < view->placement->size; rank++) {
         const rte_seat *seat = seat_of_rank(view, rank);
-        printf("%7u  %-*s  %-*s  ", rank, host_width, node_of_rank(view, rank)->host.name,
+        printf("%7u  %-*s  %-*s  ", rank, host_width, machine_of_rank(view, rank)->host.name,
                pus_width, seat->pus ? seat->pus : "unbound");
         if (nics)
             printf("%-10s  ", nic_of_seat(seat) ? nic_of_seat(seat) : "none");
@@ -139,16 +139,16 @@ static void print_bindings(placement_view *view, FILE *out)
     const char **pictures =
         rte_pool_alloc(&view->pool, view->placement->seat_count, sizeof(char *));
     for (uint32_t rank = 0; pictures && rank < view->placement->size; rank++) {
-        const rte_node *node = node_of_rank(view, rank);
+        const rte_machine *machine = machine_of_rank(view, rank);
         const rte_seat *seat = seat_of_rank(view, rank);
         if (!seat->cpus) {
-            fprintf(out, "rank %u on %s: not bound\n", rank, node->host.name);
+            fprintf(out, "rank %u on %s: not bound\n", rank, machine->host.name);
             continue;
         }
         const char **picture = &pictures[view->placement->places[rank].seat];
-        if (!*picture && !(*picture = draw_binding(node->hardware, seat, &view->pool)))
+        if (!*picture && !(*picture = draw_binding(machine->hardware, seat, &view->pool)))
             return;
-        fprintf(out, "rank %u on %s: %s CPUs %s\n", rank, node->host.name, *picture, seat->cpus);
+        fprintf(out, "rank %u on %s: %s CPUs %s\n", rank, machine->host.name, *picture, seat->cpus);
     }
 }
 
@@ -172,12 +172,13 @@ static void print_ranks_of_host(const placement_view *view, uint32_t host)
 }
 
 /* Notes the rank that is bound to each thread of a host, and returns whether any is. */
-static bool find_occupants(const placement_view *view, const rte_node *node, uint32_t *occupants)
+static bool find_occupants(const placement_view *view, const rte_machine *machine,
+                           uint32_t *occupants)
 {
     bool any = false;
-    for (uint32_t thread = 0; thread < node->hardware->thread_count; thread++)
+    for (uint32_t thread = 0; thread < machine->hardware->thread_count; thread++)
         occupants[thread] = RTE_NONE;
-    for (uint32_t rank = view->first_rank[node->number]; rank != RTE_NONE;
+    for (uint32_t rank = view->first_rank[machine->number]; rank != RTE_NONE;
          rank = view->next_rank[rank]) {
         rte_threads bound = seat_of_rank(view, rank)->bound;
         for (const uint32_t *thread = bound.items; bound.count > 0; bound.count--, thread++) {
@@ -221,14 +222,14 @@ static void print_map(placement_view *view)
     uint32_t *occupants = rte_pool_alloc(&view->pool, RTE_MAX_THREADS, sizeof *occupants);
     int width = snprintf(NULL, 0, "%u", view->placement->size - 1);
     for (uint32_t i = 0; occupants && i < view->cluster->roster_size; i++) {
-        const rte_node *node = view->cluster->roster[i];
-        if (view->first_rank[node->number] == RTE_NONE)
+        const rte_machine *machine = view->cluster->roster[i];
+        if (view->first_rank[machine->number] == RTE_NONE)
             continue;
-        printf("%s: ", node->host.name);
-        print_ranks_of_host(view, node->number);
-        if (!find_occupants(view, node, occupants))
+        printf("%s: ", machine->host.name);
+        print_ranks_of_host(view, machine->number);
+        if (!find_occupants(view, machine, occupants))
             fputs(", not bound", stdout);
-        print_packages(node->hardware, occupants, width);
+        print_packages(machine->hardware, occupants, width);
     }
 }
 
@@ -239,7 +240,7 @@ static void print_subtree(const placement_view *view, uint32_t daemon, char *ind
 {
     uint32_t host = rte_cluster_host_of_daemon(view->cluster, daemon);
     uint32_t count = rte_cluster_daemon_count(view->cluster);
-    printf("%s (daemon %u): ", view->cluster->nodes[host]->host.name, daemon);
+    printf("%s (daemon %u): ", view->cluster->machines[host]->host.name, daemon);
     print_ranks_of_host(view, host);
     putchar('\n');
     for (uint32_t i = 0, child; (child = rte_tree_child(daemon, i, count)) != RTE_NONE; i++) {
@@ -320,7 +321,7 @@ static rte_status map_imagined(rte_cluster *cluster, const rte_spec *spec, const
     rte_status status;
     while ((status = rte_map(cluster, spec, placement, error)) == RTE_EAGAIN)
         for (uint32_t host = 0; host < cluster->size; host++)
-            if (cluster->nodes[host]->host.wants_topology) {
+            if (cluster->machines[host]->host.wants_topology) {
                 rte_cluster_enlist(cluster, host);
                 if (rte_cluster_describe(cluster, host, hardware, error) != RTE_OK)
                     return error->status;
@@ -328,7 +329,7 @@ static rte_status map_imagined(rte_cluster *cluster, const rte_spec *spec, const
     for (uint32_t rank = 0; status == RTE_OK && rank < placement->size; rank++) {
         uint32_t host = placement->places[rank].host;
         rte_cluster_enlist(cluster, host);
-        if (!cluster->nodes[host]->hardware)
+        if (!cluster->machines[host]->hardware)
             status = rte_cluster_describe(cluster, host, hardware, error);
     }
     return status;

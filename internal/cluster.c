@@ -6,31 +6,31 @@
 #include <string.h>
 
 /* The roster and the daemons grow with the hosts, so that adding to them later cannot fail. */
-static rte_node *add_node(rte_cluster *cluster, const char *name)
+static rte_machine *add_machine(rte_cluster *cluster, const char *name)
 {
     rte_pool *pool = &cluster->pool;
     uint32_t size = cluster->size;
-    rte_node **nodes = rte_pool_grow(pool, cluster->nodes, size, sizeof(rte_node *));
-    rte_node **roster = rte_pool_grow(pool, cluster->roster, size, sizeof(rte_node *));
+    rte_machine **machines = rte_pool_grow(pool, cluster->machines, size, sizeof(rte_machine *));
+    rte_machine **roster = rte_pool_grow(pool, cluster->roster, size, sizeof(rte_machine *));
     uint32_t *daemon_hosts = rte_pool_grow(pool, cluster->daemon_hosts, size, sizeof(uint32_t));
-    rte_node *node = rte_pool_alloc(pool, 1, sizeof *node);
+    rte_machine *machine = rte_pool_alloc(pool, 1, sizeof *machine);
     name = rte_pool_copy(pool, name, strlen(name));
     if (pool->failed)
         return NULL;
-    *node = (rte_node){ .host = { .name = name, .daemon = RTE_NONE },
-                        .number = size,
-                        .roll = RTE_NONE };
-    cluster->nodes = nodes;
+    *machine = (rte_machine){ .host = { .name = name, .daemon = RTE_NONE },
+                              .number = size,
+                              .roll = RTE_NONE };
+    cluster->machines = machines;
     cluster->roster = roster;
     cluster->daemon_hosts = daemon_hosts;
-    return nodes[cluster->size++] = node;
+    return machines[cluster->size++] = machine;
 }
 
 rte_cluster *rte_cluster_new(const char *local_name, bool (*is_local)(void *, const char *name),
                              void *context)
 {
     rte_cluster *cluster = calloc(1, sizeof *cluster);
-    if (!cluster || !add_node(cluster, local_name)) {
+    if (!cluster || !add_machine(cluster, local_name)) {
         rte_cluster_free(cluster);
         return NULL;
     }
@@ -44,7 +44,7 @@ void rte_cluster_free(rte_cluster *cluster)
 {
     if (!cluster)
         return;
-    rte_table_clear(&cluster->nodes_by_name, NULL);
+    rte_table_clear(&cluster->machines_by_name, NULL);
     rte_table_clear(&cluster->hardware_by_text, NULL);
     rte_pool_clear(&cluster->pool);
     free(cluster);
@@ -57,18 +57,18 @@ uint32_t rte_cluster_size(const rte_cluster *cluster)
 
 rte_host *rte_cluster_host(const rte_cluster *cluster, uint32_t host)
 {
-    return &cluster->nodes[host]->host;
+    return &cluster->machines[host]->host;
 }
 
-static rte_node *name_local_node(rte_cluster *cluster, const char *name)
+static rte_machine *name_local_machine(rte_cluster *cluster, const char *name)
 {
     if (!cluster->local_is_named) {
         if (!(name = rte_pool_copy(&cluster->pool, name, strlen(name))))
             return NULL;
-        cluster->nodes[0]->host.name = name;
+        cluster->machines[0]->host.name = name;
         cluster->local_is_named = true;
     }
-    return cluster->nodes[0];
+    return cluster->machines[0];
 }
 
 static rte_status set_host_user(rte_cluster *cluster, rte_host *host, const char *user,
@@ -83,29 +83,29 @@ static rte_status set_host_user(rte_cluster *cluster, rte_host *host, const char
 }
 
 rte_status rte_cluster_meet(rte_cluster *cluster, const char *name, const char *user,
-                            rte_node **node, rte_error *error)
+                            rte_machine **machine, rte_error *error)
 {
     char key[256];
     size_t size = 0;
     for (; name[size] && size < sizeof key; size++)
         key[size] = (char)tolower((unsigned char)name[size]);
-    if (!(*node = rte_table_get(&cluster->nodes_by_name, key, size))) {
+    if (!(*machine = rte_table_get(&cluster->machines_by_name, key, size))) {
         bool local = cluster->is_local(cluster->context, name);
         if (!local && cluster->size > RTE_MAX_HOSTS)
             return rte_fail(error, RTE_EINVAL, "the limit is %u hosts", RTE_MAX_HOSTS);
-        *node = local ? name_local_node(cluster, name) : add_node(cluster, name);
-        if (!*node || !rte_table_set(&cluster->nodes_by_name, key, size, *node))
+        *machine = local ? name_local_machine(cluster, name) : add_machine(cluster, name);
+        if (!*machine || !rte_table_set(&cluster->machines_by_name, key, size, *machine))
             return rte_fail_memory(error);
     }
-    return user ? set_host_user(cluster, &(*node)->host, user, error) : RTE_OK;
+    return user ? set_host_user(cluster, &(*machine)->host, user, error) : RTE_OK;
 }
 
-void rte_cluster_enrol(rte_cluster *cluster, rte_node *node)
+void rte_cluster_enrol(rte_cluster *cluster, rte_machine *machine)
 {
-    node->roll = cluster->roster_size++;
-    node->slots = node->max_slots = RTE_NONE;
-    node->elastic = false;
-    cluster->roster[node->roll] = node;
+    machine->roll = cluster->roster_size++;
+    machine->slots = machine->max_slots = RTE_NONE;
+    machine->elastic = false;
+    cluster->roster[machine->roll] = machine;
 }
 
 void rte_cluster_cut_roster(rte_cluster *cluster, uint32_t size)
@@ -116,7 +116,7 @@ void rte_cluster_cut_roster(rte_cluster *cluster, uint32_t size)
 
 uint32_t rte_cluster_enlist(rte_cluster *cluster, uint32_t host)
 {
-    uint32_t *daemon = &cluster->nodes[host]->host.daemon;
+    uint32_t *daemon = &cluster->machines[host]->host.daemon;
     if (*daemon == RTE_NONE) {
         *daemon = cluster->daemon_count++;
         cluster->daemon_hosts[*daemon] = host;
@@ -157,22 +157,23 @@ static const rte_hardware *shared_hardware(rte_cluster *cluster, const char *tex
 rte_status rte_cluster_describe(rte_cluster *cluster, uint32_t host, const char *text,
                                 rte_error *error)
 {
-    rte_node *node = cluster->nodes[host];
-    const rte_hardware *known = node->hardware, *hardware = shared_hardware(cluster, text, error);
+    rte_machine *machine = cluster->machines[host];
+    const rte_hardware *known = machine->hardware,
+                       *hardware = shared_hardware(cluster, text, error);
     if (!hardware)
-        return rte_fail(error, error->status, "%s: %s", node->host.name, error->text);
+        return rte_fail(error, error->status, "%s: %s", machine->host.name, error->text);
     if (known && known->thread_count != hardware->thread_count)
         return rte_fail(error, RTE_EPROTO, "%s had %u hardware threads and now has %u",
-                        node->host.name, known->thread_count, hardware->thread_count);
+                        machine->host.name, known->thread_count, hardware->thread_count);
     if (!known)
-        node->thread_load =
+        machine->thread_load =
             rte_pool_alloc(&cluster->pool, hardware->thread_count, sizeof(uint32_t));
     if (!known || (hardware->nics_probed && !known->nics_probed)) {
-        node->nic_load = rte_pool_alloc(&cluster->pool, hardware->nic_count, sizeof(uint32_t));
+        machine->nic_load = rte_pool_alloc(&cluster->pool, hardware->nic_count, sizeof(uint32_t));
         if (cluster->pool.failed)
             return rte_fail_memory(error);
-        node->hardware = hardware;
+        machine->hardware = hardware;
     }
-    node->host.wants_topology = false;
+    machine->host.wants_topology = false;
     return RTE_OK;
 }

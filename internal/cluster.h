@@ -7,7 +7,7 @@
 #include "internal/topology.h"
 
 /* A host, with its size and what is in use. */
-typedef struct rte_node {
+typedef struct rte_machine {
     rte_host host;
     uint32_t number;
     uint32_t roll;            /* its index on the roster, or RTE_NONE */
@@ -18,17 +18,17 @@ typedef struct rte_node {
     const rte_hardware *hardware;     /* NULL until it is described */
     uint32_t *thread_load, *nic_load; /* the ranks that hold each */
     struct rte_stop *stop;            /* deal.c's, while it reads a list */
-} rte_node;
+} rte_machine;
 
 struct rte_cluster {
-    rte_node **nodes;  /* by host */
-    rte_node **roster; /* the hosts that jobs were given, in the order of their lists */
+    rte_machine **machines; /* by host */
+    rte_machine **roster;   /* the hosts that jobs were given, in the order of their lists */
     uint32_t *daemon_hosts;
     uint32_t size, roster_size, daemon_count;
     uint32_t bookmark;            /* on the roster: where the last job's mapping ended */
     const rte_hardware *smallest; /* of all that have been described */
 
-    rte_table nodes_by_name, hardware_by_text;
+    rte_table machines_by_name, hardware_by_text;
     bool (*is_local)(void *, const char *);
     void *context;
     bool local_is_named;
@@ -37,9 +37,9 @@ struct rte_cluster {
 
 /* Finds a host by name, in any letter case, or adds it. `user` may be NULL. */
 rte_status rte_cluster_meet(rte_cluster *cluster, const char *name, const char *user,
-                            rte_node **node, rte_error *error);
+                            rte_machine **machine, rte_error *error);
 /* Puts a host at the end of the roster, with no limit and one slot for each core. */
-void rte_cluster_enrol(rte_cluster *cluster, rte_node *node);
+void rte_cluster_enrol(rte_cluster *cluster, rte_machine *machine);
 /* Takes off the roster all but the first `size` hosts. */
 void rte_cluster_cut_roster(rte_cluster *cluster, uint32_t size);
 

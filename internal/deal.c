@@ -12,7 +12,7 @@
 enum { BLIND_GUESS_HOSTS = 16 };
 
 typedef struct rte_stop {
-    rte_node *node;
+    rte_machine *machine;
     uint32_t share;     /* the slots that the list gives it, or RTE_NONE for one a core */
     uint32_t order;     /* the same for all the stops at one host */
     uint32_t dealt;     /* to this program */
@@ -38,11 +38,11 @@ static uint32_t add_shares(uint32_t a, uint32_t b)
 /* A list that comes later in a job has its share on top of what earlier programs took. */
 static void grant_slots(rte_mapping *mapping, const rte_stop *stop, bool first_list)
 {
-    rte_node *node = stop->node;
+    rte_machine *machine = stop->machine;
     if (first_list)
-        node->slots = stop->share;
-    else if (node->roll >= mapping->old_roster_size && stop->share != RTE_NONE)
-        node->slots = RTE_MAX(node->slots, node->used + stop->share);
+        machine->slots = stop->share;
+    else if (machine->roll >= mapping->old_roster_size && stop->share != RTE_NONE)
+        machine->slots = RTE_MAX(machine->slots, machine->used + stop->share);
 }
 
 /* Makes a stop for each entry in `entries`, and one for each host in `hosts`. */
@@ -51,24 +51,24 @@ static rte_status visit_entries(rte_mapping *mapping, const rte_host_list *list,
 {
     for (const rte_host_entry *entry = list->entries; entry < list->entries + list->count;
          entry++) {
-        rte_node *node;
-        if (rte_cluster_meet(mapping->cluster, entry->name, entry->user, &node, mapping->error))
+        rte_machine *machine;
+        if (rte_cluster_meet(mapping->cluster, entry->name, entry->user, &machine, mapping->error))
             return mapping->error->status;
-        if (node->roll == RTE_NONE) {
-            rte_cluster_enrol(mapping->cluster, node);
-            node->elastic = hosts->wraps;
+        if (machine->roll == RTE_NONE) {
+            rte_cluster_enrol(mapping->cluster, machine);
+            machine->elastic = hosts->wraps;
         }
-        if (node->roll >= mapping->old_roster_size)
-            node->max_slots = RTE_MIN(node->max_slots, entry->max_slots);
+        if (machine->roll >= mapping->old_roster_size)
+            machine->max_slots = RTE_MIN(machine->max_slots, entry->max_slots);
 
-        rte_stop stop = { .node = node,
+        rte_stop stop = { .machine = machine,
                           .share = entry_share(&mapping->rules, entry, hosts->wraps),
-                          .order = node->stop ? node->stop->order : hosts->count };
+                          .order = machine->stop ? machine->stop->order : hosts->count };
         entries->stops[entries->count++] = stop;
-        if (node->stop)
-            node->stop->share = add_shares(node->stop->share, stop.share);
+        if (machine->stop)
+            machine->stop->share = add_shares(machine->stop->share, stop.share);
         else
-            *(node->stop = &hosts->stops[hosts->count++]) = stop;
+            *(machine->stop = &hosts->stops[hosts->count++]) = stop;
     }
     return RTE_OK;
 }
@@ -83,8 +83,8 @@ static rte_status tour_list(rte_mapping *mapping, const rte_host_list *list, rte
     uint32_t enrolled = mapping->cluster->roster_size;
     rte_status status = visit_entries(mapping, list, &entries, &hosts);
     for (rte_stop *stop = hosts.stops; stop < hosts.stops + hosts.count; stop++) {
-        stop->node->stop = NULL;
-        grant_slots(mapping, stop, stop->node->roll >= enrolled);
+        stop->machine->stop = NULL;
+        grant_slots(mapping, stop, stop->machine->roll >= enrolled);
     }
     *tour = tour->cycles ? entries : hosts;
     return status;
@@ -95,18 +95,18 @@ static rte_status tour_roster(rte_mapping *mapping, rte_tour *tour)
     rte_cluster *cluster = mapping->cluster;
     uint32_t per_pass = mapping->rules.ranks_per_pass;
     if (cluster->roster_size == 0) {
-        rte_cluster_enrol(cluster, cluster->nodes[0]);
-        cluster->nodes[0]->elastic = true;
+        rte_cluster_enrol(cluster, cluster->machines[0]);
+        cluster->machines[0]->elastic = true;
     }
     tour->count = cluster->roster_size;
     if (!(tour->stops = rte_pool_alloc(&mapping->pool, tour->count, sizeof(rte_stop))))
         return rte_fail_memory(mapping->error);
     bool all_elastic = true;
     for (uint32_t i = 0; i < tour->count; i++) {
-        rte_node *node = cluster->roster[(cluster->bookmark + i) % tour->count];
-        uint32_t share = per_pass && node->slots ? per_pass : node->slots;
-        tour->stops[i] = (rte_stop){ .node = node, .share = share, .order = i };
-        all_elastic = all_elastic && node->elastic;
+        rte_machine *machine = cluster->roster[(cluster->bookmark + i) % tour->count];
+        uint32_t share = per_pass && machine->slots ? per_pass : machine->slots;
+        tour->stops[i] = (rte_stop){ .machine = machine, .share = share, .order = i };
+        all_elastic = all_elastic && machine->elastic;
     }
     tour->elastic = tour->elastic || all_elastic;
     return RTE_OK;
@@ -116,7 +116,8 @@ static void drop_closed_stops(rte_tour *tour, bool no_local)
 {
     uint32_t kept = 0;
     for (const rte_stop *stop = tour->stops; stop < tour->stops + tour->count; stop++)
-        if (stop->share > 0 && !stop->node->host.lost && !(no_local && stop->node->number == 0))
+        if (stop->share > 0 && !stop->machine->host.lost &&
+            !(no_local && stop->machine->number == 0))
             tour->stops[kept++] = *stop;
     tour->count = kept;
 }
@@ -160,21 +161,21 @@ static uint32_t surplus(uint32_t have, uint32_t used)
     return have > used ? have - used : 0;
 }
 
-static uint32_t count_objects(rank_dealer *dealer, rte_node *node, rte_level level)
+static uint32_t count_objects(rank_dealer *dealer, rte_machine *machine, rte_level level)
 {
     if (level == RTE_LEVEL_HOST)
         return 1;
-    const rte_hardware *hardware = rte_mapping_sees(dealer->mapping, node)
-                                       ? node->hardware
+    const rte_hardware *hardware = rte_mapping_sees(dealer->mapping, machine)
+                                       ? machine->hardware
                                        : dealer->mapping->cluster->smallest;
     /* A host that lacks the level is refused when its first rank is seated. */
     return hardware ? RTE_MAX(hardware->layers[level].count, 1) : dealer->blind_guess;
 }
 
-static uint32_t count_slots(rank_dealer *dealer, rte_node *node)
+static uint32_t count_slots(rank_dealer *dealer, rte_machine *machine)
 {
-    return node->slots != RTE_NONE ? node->slots
-                                   : count_objects(dealer, node, dealer->rules->slot_level);
+    return machine->slots != RTE_NONE ? machine->slots
+                                      : count_objects(dealer, machine, dealer->rules->slot_level);
 }
 
 /* With PE=n a host is full once its CPUs are, whatever its slots. */
@@ -183,30 +184,30 @@ static uint32_t room_on_cpus(rank_dealer *dealer, rte_stop *stop)
     const rte_rules *rules = dealer->rules;
     if (!rules->pe || rules->overload == RTE_ALLOWED || rules->dealing == RTE_DEAL_PATTERN)
         return RTE_NONE;
-    if (!rte_mapping_sees(dealer->mapping, stop->node)) {
+    if (!rte_mapping_sees(dealer->mapping, stop->machine)) {
         const rte_hardware *like = dealer->mapping->cluster->smallest;
         return like ? surplus(like->layers[rules->cpu_level].count / rules->pe, stop->dealt)
                     : RTE_NONE;
     }
     if (stop->vacancies == RTE_NONE)
-        stop->vacancies = rte_seat_vacancies(rules, stop->node);
+        stop->vacancies = rte_seat_vacancies(rules, stop->machine);
     return surplus(stop->vacancies, stop->dealt);
 }
 
 /* How many of `wanted` more ranks fit. */
 static uint32_t room_at(rank_dealer *dealer, rte_stop *stop, deal_limit limit, uint32_t wanted)
 {
-    rte_node *node = stop->node;
-    wanted = RTE_MIN(wanted, surplus(node->max_slots, node->used));
+    rte_machine *machine = stop->machine;
+    wanted = RTE_MIN(wanted, surplus(machine->max_slots, machine->used));
     if (limit >= DEAL_EXCESS || wanted == 0)
         return wanted;
     uint32_t on_cpus = room_on_cpus(dealer, stop);
     wanted = RTE_MIN(wanted, on_cpus);
     if (limit == DEAL_TO_SHARE)
         wanted = RTE_MIN(wanted, surplus(stop->share, stop->dealt));
-    if (node->slots == RTE_NONE && node->used + wanted <= 1)
+    if (machine->slots == RTE_NONE && machine->used + wanted <= 1)
         return wanted; /* any host has one core */
-    uint32_t free_slots = surplus(count_slots(dealer, node), node->used);
+    uint32_t free_slots = surplus(count_slots(dealer, machine), machine->used);
     return RTE_MIN(wanted, free_slots);
 }
 
@@ -220,7 +221,7 @@ static uint32_t helping_size(rank_dealer *dealer, rte_stop *stop)
         return rules->dealing == RTE_DEAL_SEQ ? 1 : stop->share;
     if (rules->dealing == RTE_DEAL_FILL)
         return RTE_MAX_RANKS + 1;
-    uint64_t objects = count_objects(dealer, stop->node, rules->map_level);
+    uint64_t objects = count_objects(dealer, stop->machine, rules->map_level);
     uint64_t ranks = rules->dealing == RTE_DEAL_PATTERN ? objects * rules->per_object : objects;
     return (uint32_t)RTE_MIN(ranks, RTE_MAX_RANKS + 1);
 }
@@ -228,7 +229,7 @@ static uint32_t helping_size(rank_dealer *dealer, rte_stop *stop)
 static uint32_t next_helping(rank_dealer *dealer, rte_stop *stop, deal_limit limit, uint32_t round)
 {
     if (limit == DEAL_EXCESS)
-        return stop->node->used <= count_slots(dealer, stop->node) + round;
+        return stop->machine->used <= count_slots(dealer, stop->machine) + round;
     uint32_t size = helping_size(dealer, stop), skipped = RTE_MIN(size, dealer->skip);
     dealer->skip -= skipped;
     return RTE_MIN(size - skipped, dealer->left);
@@ -237,7 +238,7 @@ static uint32_t next_helping(rank_dealer *dealer, rte_stop *stop, deal_limit lim
 static void give_ranks(rank_dealer *dealer, rte_stop *stop, uint32_t count)
 {
     for (; count > 0; count--, dealer->left--, stop->dealt++) {
-        rte_pick *pick = rte_mapping_pick(dealer->mapping, stop->node);
+        rte_pick *pick = rte_mapping_pick(dealer->mapping, stop->machine);
         pick->host_order = stop->order;
         if (dealer->rules->dealing == RTE_DEAL_PATTERN)
             pick->object = stop->dealt / dealer->rules->per_object;
@@ -307,7 +308,7 @@ static rte_status deal_pattern(rank_dealer *dealer, uint32_t count)
                             "not enough slots: ppr:%u:%s puts %u ranks on %s, which has room for "
                             "%u\n%s",
                             rules->per_object, rte_level_name(rules->map_level), helping,
-                            stop->node->host.name, room,
+                            stop->machine->host.name, room,
                             tour->elastic ? "max_slots allows no more"
                                           : "add slots, or use --oversubscribe");
         give_ranks(dealer, stop, helping);
@@ -327,9 +328,10 @@ static rte_status deal_by_method(rank_dealer *dealer, uint32_t count)
         return deal_pattern(dealer, count);
     if (dealer->rules->dealing == RTE_DEAL_SEQ) {
         if (tour->dealt + count > tour->count)
-            return rte_fail(dealer->mapping->error, RTE_ENOSLOTS,
-                            "seq takes a host line for each rank: %u ranks, but only %u lines",
-                            tour->dealt + count, tour->count);
+            return rte_fail(
+                dealer->mapping->error, RTE_ENOSLOTS,
+                "seq takes a host line for each rank: %u ranks, but the list has only %u",
+                tour->dealt + count, tour->count);
         deal_rounds(dealer, loosest, 1);
     } else if (tour->cycles || (tour->elastic && tour->count == 1)) {
         /* A single host takes them all, so a plain local job never counts its cores. */

@@ -91,7 +91,8 @@ static rte_status read_device_ids(char *text, device_ids *ids, rte_error *error)
         if (!*word && !text && ids->count)
             break; /* a comma at the end */
         if (!read_device_number(word, 0, UINT32_MAX, &id))
-            return rte_fail(error, RTE_EINVAL, "ids are numbers with commas, as in 0x15b3,4115");
+            return rte_fail(error, RTE_EINVAL,
+                            "ids are bare numbers with commas, as in 0x15b3,4115");
         if (ids->count == DEVICE_MAX_IDS)
             return rte_fail(error, RTE_EINVAL, "the limit is %d ids", DEVICE_MAX_IDS);
         ids->items[ids->count++] = (uint32_t)id;
@@ -159,27 +160,31 @@ rte_status rte_devices_parse(rte_devices *devices, const char *file_name, const 
 {
     rte_lines lines = rte_lines_open(file_name, text, pool);
     device_section section = { 0 };
-    for (;;) {
-        char *line = rte_lines_next(&lines);
-        bool is_heading = line && *line == '[' && line[strlen(line) - 1] == ']';
-        if ((!line || is_heading) && section.heading.source &&
-            apply_section(devices, &section, pool, error) != RTE_OK)
+    for (char *line; (line = rte_lines_next(&lines));) {
+        if (*line != '[' || line[strlen(line) - 1] != ']') {
+            if (read_device_setting(&section, line, pool, error) != RTE_OK)
+                return pool->failed ? rte_fail_memory(error) : rte_lines_blame(&lines, error);
+            continue;
+        }
+        if (section.heading.source && apply_section(devices, &section, pool, error) != RTE_OK)
             return rte_lines_blame(&section.heading, error);
-        if (!line)
-            return pool->failed ? rte_fail_memory(error) : RTE_OK;
-        if (is_heading)
-            section = (device_section){ .heading = lines,
-                                        .is_default = !strcasecmp(rte_text_tighten(line, "[]"),
-                                                                  "[default]") };
-        else if (read_device_setting(&section, line, pool, error) != RTE_OK)
-            return pool->failed ? rte_fail_memory(error) : rte_lines_blame(&lines, error);
+        bool is_default = strcasecmp(rte_text_tighten(line, "[]"), "[default]") == 0;
+        section = (device_section){ .heading = lines, .is_default = is_default };
     }
+    if (pool->failed)
+        return rte_fail_memory(error);
+    if (!section.heading.source)
+        return rte_fail(error, RTE_EINVAL, "%s has no [SECTION]; [default] alone will do",
+                        file_name);
+    if (apply_section(devices, &section, pool, error) != RTE_OK)
+        return rte_lines_blame(&section.heading, error);
+    return RTE_OK;
 }
 
 /* Cards */
 
 /* The sections for vendor 0, part 0 serve a card that no other section names. */
-static const char *card_value(const rte_devices *devices, const rte_nic *nic, size_t key)
+static const char *card_value(const rte_devices *devices, const rte_card *nic, size_t key)
 {
     uint32_t ids[2] = { nic->vendor, nic->part }, default_ids[2] = { 0, 0 };
     const device_values *values = rte_table_get(&devices->by_ids, ids, sizeof ids);
@@ -189,7 +194,7 @@ static const char *card_value(const rte_devices *devices, const rte_nic *nic, si
 }
 
 /* The threads of the smallest object that holds both the card and the CPUs. */
-static uint32_t card_distance(const rte_hardware *hardware, const rte_nic *nic, rte_range cpus)
+static uint32_t card_distance(const rte_hardware *hardware, const rte_card *nic, rte_range cpus)
 {
     rte_range both = { RTE_MIN(cpus.first, nic->near.first), RTE_MAX(cpus.end, nic->near.end) };
     uint32_t least = RTE_NONE;
@@ -209,7 +214,7 @@ uint32_t rte_devices_nearest(const rte_devices *devices, const rte_hardware *har
     uint32_t best = RTE_NONE;
     uint64_t best_cost = UINT64_MAX;
     for (uint32_t i = 0; i < hardware->nic_count; i++) {
-        const rte_nic *nic = &hardware->nics[i];
+        const rte_card *nic = &hardware->nics[i];
         uint64_t cost = (uint64_t)card_distance(hardware, nic, cpus) << 32 | load[i];
         if (cost >= best_cost)
             continue;
@@ -222,7 +227,7 @@ uint32_t rte_devices_nearest(const rte_devices *devices, const rte_hardware *har
     return best;
 }
 
-void rte_devices_export(const rte_devices *devices, const rte_nic *nic, rte_strings *env,
+void rte_devices_export(const rte_devices *devices, const rte_card *nic, rte_strings *env,
                         rte_pool *pool)
 {
     rte_strings_add(env, pool, rte_pool_format(pool, "RTE_NIC=%s", nic->name));

@@ -17,7 +17,7 @@ rte_status rte_devices_parse(rte_devices *devices, const char *file_name, const 
 uint32_t rte_devices_nearest(const rte_devices *devices, const rte_hardware *hardware,
                              const uint32_t *load, rte_range cpus);
 /* Appends RTE_NIC=NAME, and then RTE_NIC_<KEY>=VALUE for each of the card's parameters. */
-void rte_devices_export(const rte_devices *devices, const rte_nic *nic, rte_strings *env,
+void rte_devices_export(const rte_devices *devices, const rte_card *nic, rte_strings *env,
                         rte_pool *pool);
 
 #endif

@@ -21,7 +21,7 @@ typedef struct rte_mapping {
     rte_devices devices;
     rte_pick *picks;
     uint32_t pick_count;
-    const rte_node *last_dealt;
+    const rte_machine *last_dealt;
     bool guessed; /* a host that mattered has no topology yet, so this attempt only finds others */
     rte_placement *placement;
     rte_table seats_made;
@@ -33,11 +33,11 @@ typedef struct rte_mapping {
 /* map.c */
 
 /* Whether the host's topology is at hand. If not, it is now wanted. */
-bool rte_mapping_sees(rte_mapping *mapping, rte_node *node);
+bool rte_mapping_sees(rte_mapping *mapping, rte_machine *machine);
 /* Makes room for `count` more picks, unless that passes the limit on ranks. */
 rte_status rte_mapping_reserve(rte_mapping *mapping, uint64_t count);
 /* Adds a pick, in reserved room, and takes a slot for it. */
-rte_pick *rte_mapping_pick(rte_mapping *mapping, rte_node *node);
+rte_pick *rte_mapping_pick(rte_mapping *mapping, rte_machine *machine);
 
 /* deal.c */
 
@@ -59,12 +59,12 @@ rte_status rte_tour_deal(rte_mapping *mapping, rte_tour *tour, uint32_t count);
 /* seat.c: each of these needs the host's topology. */
 
 /* How many more ranks the host's idle CPUs can take. */
-uint32_t rte_seat_vacancies(const rte_rules *rules, const rte_node *node);
+uint32_t rte_seat_vacancies(const rte_rules *rules, const rte_machine *machine);
 /* Seats a pick on the least used CPUs that the rules allow. */
 rte_status rte_seat_choose(rte_mapping *mapping, rte_pick *pick, bool may_overload);
 /* Seats a pick on exactly these threads, which may be none. */
 rte_status rte_seat_assign(rte_mapping *mapping, rte_pick *pick, rte_threads threads);
-void rte_seat_vacate(rte_node *node, const rte_seat *seat);
+void rte_seat_vacate(rte_machine *machine, const rte_seat *seat);
 
 /* rankfile.c */
 

@@ -17,7 +17,7 @@ typedef struct rankfile_span {
 typedef struct rankfile_line {
     uint32_t rank, number;
     const char *source;
-    rte_node *node;
+    rte_machine *machine;
     rankfile_span *spans;
 } rankfile_line;
 
@@ -49,7 +49,8 @@ static rte_status read_rankfile_spans(rankfile_reader *reader, char *text, rankf
 }
 
 /* "+n2" is the third host of the list. */
-static rte_status read_rankfile_host(rankfile_reader *reader, const char *name, rte_node **node)
+static rte_status read_rankfile_host(rankfile_reader *reader, const char *name,
+                                     rte_machine **machine)
 {
     rte_cluster *cluster = reader->mapping->cluster;
     uint32_t index;
@@ -57,17 +58,17 @@ static rte_status read_rankfile_host(rankfile_reader *reader, const char *name, 
         uint32_t listed = reader->hosts_are_listed ? cluster->roster_size : 0;
         if (index >= listed)
             return rte_fail(reader->error, RTE_EINVAL, "the host list has %u hosts", listed);
-        *node = cluster->roster[index];
+        *machine = cluster->roster[index];
         return RTE_OK;
     }
     if (rte_hostlist_check(name, NULL, reader->error) ||
-        rte_cluster_meet(cluster, name, NULL, node, reader->error))
+        rte_cluster_meet(cluster, name, NULL, machine, reader->error))
         return reader->error->status;
-    if ((*node)->roll != RTE_NONE)
+    if ((*machine)->roll != RTE_NONE)
         return RTE_OK;
     if (reader->hosts_are_listed)
         return rte_fail(reader->error, RTE_EINVAL, "%s is not in the host list", name);
-    rte_cluster_enrol(cluster, *node);
+    rte_cluster_enrol(cluster, *machine);
     return RTE_OK;
 }
 
@@ -93,20 +94,20 @@ static rte_status read_rankfile_line(rankfile_reader *reader, char *text)
                         twin->number, line->rank);
     if (!rte_table_set(&reader->by_rank, &line->rank, sizeof line->rank, line))
         return rte_fail_memory(reader->error);
-    rte_status status = read_rankfile_host(reader, host, &line->node);
+    rte_status status = read_rankfile_host(reader, host, &line->machine);
     return status != RTE_OK ? status : read_rankfile_spans(reader, cores, &line->spans);
 }
 
-static rte_status name_span_threads(rankfile_reader *reader, const rte_node *node,
+static rte_status name_span_threads(rankfile_reader *reader, const rte_machine *machine,
                                     const rankfile_span *span)
 {
     rte_level level = reader->mapping->rules.cpu_level;
-    const rte_layer *packages = &node->hardware->layers[RTE_LEVEL_PACKAGE];
-    const rte_layer *cpus = &node->hardware->layers[level];
-    rte_range scope = { 0, node->hardware->thread_count };
+    const rte_layer *packages = &machine->hardware->layers[RTE_LEVEL_PACKAGE];
+    const rte_layer *cpus = &machine->hardware->layers[level];
+    rte_range scope = { 0, machine->hardware->thread_count };
     if (span->package != RTE_NONE) {
         if (span->package >= packages->count)
-            return rte_fail(reader->error, RTE_EINVAL, "%s has packages 0-%u", node->host.name,
+            return rte_fail(reader->error, RTE_EINVAL, "%s has packages 0-%u", machine->host.name,
                             packages->count - 1);
         scope = packages->objects[span->package];
     }
@@ -114,7 +115,7 @@ static rte_status name_span_threads(rankfile_reader *reader, const rte_node *nod
     uint32_t last = span->last == RTE_NONE ? most : span->last;
     if (last > most)
         return rte_fail(reader->error, RTE_EINVAL, "%s%s has %ss 0-%u",
-                        span->package == RTE_NONE ? "" : "that package of ", node->host.name,
+                        span->package == RTE_NONE ? "" : "that package of ", machine->host.name,
                         rte_level_name(level), most);
     for (uint32_t thread = cpus->objects[base + span->first].first;
          thread < cpus->objects[base + last].end; thread++)
@@ -126,23 +127,23 @@ static rte_status place_rankfile_line(rankfile_reader *reader, const rankfile_li
                                       uint32_t app)
 {
     rte_mapping *mapping = reader->mapping;
-    rte_node *node = line->node;
-    if (node->host.lost)
-        return rte_fail(reader->error, RTE_ENOSLOTS, "%s is lost", node->host.name);
-    if (node->used >= node->max_slots)
-        return rte_fail(reader->error, RTE_ENOSLOTS, "%s has max_slots=%u", node->host.name,
-                        node->max_slots);
-    rte_pick *pick = rte_mapping_pick(mapping, node);
+    rte_machine *machine = line->machine;
+    if (machine->host.lost)
+        return rte_fail(reader->error, RTE_ENOSLOTS, "%s is lost", machine->host.name);
+    if (machine->used >= machine->max_slots)
+        return rte_fail(reader->error, RTE_ENOSLOTS, "%s has max_slots=%u", machine->host.name,
+                        machine->max_slots);
+    rte_pick *pick = rte_mapping_pick(mapping, machine);
     pick->place.app = app;
-    if ((!mapping->rules.binds && !mapping->rules.nics) || !rte_mapping_sees(mapping, node))
+    if ((!mapping->rules.binds && !mapping->rules.nics) || !rte_mapping_sees(mapping, machine))
         return RTE_OK;
 
-    memset(reader->named, 0, node->hardware->thread_count * sizeof *reader->named);
+    memset(reader->named, 0, machine->hardware->thread_count * sizeof *reader->named);
     for (const rankfile_span *span = line->spans; span; span = span->next)
-        if (name_span_threads(reader, node, span) != RTE_OK)
+        if (name_span_threads(reader, machine, span) != RTE_OK)
             return RTE_EINVAL;
     uint32_t count = 0;
-    for (uint32_t thread = 0; thread < node->hardware->thread_count; thread++)
+    for (uint32_t thread = 0; thread < machine->hardware->thread_count; thread++)
         if (reader->named[thread])
             reader->threads[count++] = thread;
     return rte_seat_assign(mapping, pick, (rte_threads){ reader->threads, count });

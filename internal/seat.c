@@ -20,11 +20,11 @@ typedef struct rte_seat_key {
 
 /* Choosing CPUs */
 
-static uint64_t load_of_range(const rte_node *node, rte_range range)
+static uint64_t load_of_range(const rte_machine *machine, rte_range range)
 {
     uint64_t load = 0;
     for (uint32_t thread = range.first; thread < range.end; thread++)
-        load += node->thread_load[thread];
+        load += machine->thread_load[thread];
     return load;
 }
 
@@ -35,31 +35,31 @@ static rte_range objects_meeting(const rte_layer *layer, rte_range range)
 }
 
 /* Counts no further than `enough`. */
-static uint32_t idle_cpus(const rte_rules *rules, const rte_node *node, rte_range range,
+static uint32_t idle_cpus(const rte_rules *rules, const rte_machine *machine, rte_range range,
                           uint32_t enough)
 {
-    const rte_layer *cpus = &node->hardware->layers[rules->cpu_level];
+    const rte_layer *cpus = &machine->hardware->layers[rules->cpu_level];
     rte_range within = objects_meeting(cpus, range);
     uint32_t idle = 0;
     for (uint32_t cpu = within.first; cpu < within.end && idle < enough; cpu++)
-        idle += load_of_range(node, cpus->objects[cpu]) == 0;
+        idle += load_of_range(machine, cpus->objects[cpu]) == 0;
     return idle;
 }
 
-uint32_t rte_seat_vacancies(const rte_rules *rules, const rte_node *node)
+uint32_t rte_seat_vacancies(const rte_rules *rules, const rte_machine *machine)
 {
-    const rte_layer *layer = &node->hardware->layers[rules->map_level];
+    const rte_layer *layer = &machine->hardware->layers[rules->map_level];
     uint32_t ranks = 0;
     for (uint32_t i = 0; i < layer->count; i++)
-        ranks += idle_cpus(rules, node, layer->objects[i], RTE_NONE) / RTE_MAX(rules->pe, 1);
+        ranks += idle_cpus(rules, machine, layer->objects[i], RTE_NONE) / RTE_MAX(rules->pe, 1);
     return layer->count ? ranks : RTE_NONE;
 }
 
 /* Narrows `range` to the first of its least used objects, preferring those with `cpus` idle. */
-static rte_range least_used(const rte_rules *rules, const rte_node *node, rte_level level,
+static rte_range least_used(const rte_rules *rules, const rte_machine *machine, rte_level level,
                             rte_range range, uint32_t cpus)
 {
-    const rte_layer *layer = &node->hardware->layers[level];
+    const rte_layer *layer = &machine->hardware->layers[level];
     rte_range within = objects_meeting(layer, range), best = range;
     if (within.end - within.first == 1)
         return range;
@@ -67,8 +67,8 @@ static rte_range least_used(const rte_rules *rules, const rte_node *node, rte_le
     for (uint32_t i = within.first; i < within.end && least != 0; i++) {
         rte_range part = { RTE_MAX(layer->objects[i].first, range.first),
                            RTE_MIN(layer->objects[i].end, range.end) };
-        double use = (double)load_of_range(node, part) / (part.end - part.first);
-        if (cpus > 1 && idle_cpus(rules, node, part, cpus) < cpus)
+        double use = (double)load_of_range(machine, part) / (part.end - part.first);
+        if (cpus > 1 && idle_cpus(rules, machine, part, cpus) < cpus)
             use += RTE_MAX_RANKS;
         if (least < 0 || use < least) {
             least = use;
@@ -80,16 +80,16 @@ static rte_range least_used(const rte_rules *rules, const rte_node *node, rte_le
 
 /* Lists the threads of `count` CPUs of `range`, from the least used on, and returns how many CPUs
  * it found. */
-static uint32_t gather_cpus(const rte_rules *rules, const rte_node *node, rte_range range,
+static uint32_t gather_cpus(const rte_rules *rules, const rte_machine *machine, rte_range range,
                             uint32_t count, bool only_idle, rte_seat_key *key)
 {
-    const rte_layer *cpus = &node->hardware->layers[rules->cpu_level];
+    const rte_layer *cpus = &machine->hardware->layers[rules->cpu_level];
     rte_range within = objects_meeting(cpus, range);
-    uint32_t cpu = cpus->object_of[least_used(rules, node, rules->cpu_level, range, 1).first];
+    uint32_t cpu = cpus->object_of[least_used(rules, machine, rules->cpu_level, range, 1).first];
     uint32_t found = key->held_count = 0;
     for (uint32_t tried = within.first; tried < within.end && found < count; tried++) {
         rte_range threads = cpus->objects[cpu];
-        if (!only_idle || load_of_range(node, threads) == 0) {
+        if (!only_idle || load_of_range(machine, threads) == 0) {
             for (uint32_t thread = threads.first; thread < threads.end; thread++)
                 key->held[key->held_count++] = thread;
             found++;
@@ -99,22 +99,22 @@ static uint32_t gather_cpus(const rte_rules *rules, const rte_node *node, rte_ra
     return found;
 }
 
-static rte_status refuse_for_cpus(rte_mapping *mapping, const rte_node *node, rte_range range)
+static rte_status refuse_for_cpus(rte_mapping *mapping, const rte_machine *machine, rte_range range)
 {
     const rte_rules *rules = &mapping->rules;
-    rte_range cpus = objects_meeting(&node->hardware->layers[rules->cpu_level], range);
+    rte_range cpus = objects_meeting(&machine->hardware->layers[rules->cpu_level], range);
     uint32_t total = cpus.end - cpus.first, each = RTE_MAX(rules->pe, 1);
     const char *cpu = rte_level_name(rules->cpu_level);
     bool in_object = rules->dealing == RTE_DEAL_PATTERN || each > 1;
     rte_level level = in_object ? rules->map_level : RTE_LEVEL_HOST;
     if (each > total)
         return rte_fail(mapping->error, RTE_ENOSLOTS, "PE=%u, but the %s has only %u %ss on %s",
-                        each, rte_level_name(level), total, cpu, node->host.name);
+                        each, rte_level_name(level), total, cpu, machine->host.name);
     return rte_fail(mapping->error, RTE_ENOSLOTS,
                     "not enough %ss on %s, which has %u, to bind %u ranks to %u each%s%s\n"
                     "use fewer ranks, or --bind-to %s:overload-allowed",
-                    cpu, node->host.name, node->hardware->layers[rules->cpu_level].count,
-                    node->used, each, level == RTE_LEVEL_HOST ? "" : " within one ",
+                    cpu, machine->host.name, machine->hardware->layers[rules->cpu_level].count,
+                    machine->used, each, level == RTE_LEVEL_HOST ? "" : " within one ",
                     level == RTE_LEVEL_HOST ? "" : rte_level_name(level),
                     rte_level_name(rules->bind_level));
 }
@@ -221,32 +221,33 @@ static rte_seat_key *blank_seat_key(rte_mapping *mapping)
 /* Completes a key that has its CPUs, and sits the pick there. */
 static rte_status take_seat(rte_mapping *mapping, rte_pick *pick, rte_seat_key *key)
 {
-    rte_node *node = mapping->cluster->nodes[pick->place.host];
-    key->hardware = node->hardware;
+    rte_machine *machine = mapping->cluster->machines[pick->place.host];
+    key->hardware = machine->hardware;
     key->nic = RTE_NONE;
 #ifndef RTE_MINIMAL
     if (mapping->rules.nics) {
-        rte_range cpus = !mapping->rules.binds ? (rte_range){ 0, node->hardware->thread_count }
+        rte_range cpus = !mapping->rules.binds ? (rte_range){ 0, machine->hardware->thread_count }
                          : key->wider.end      ? key->wider
                                           : hull_of((rte_threads){ key->held, key->held_count });
-        key->nic = rte_devices_nearest(&mapping->devices, node->hardware, node->nic_load, cpus);
+        key->nic =
+            rte_devices_nearest(&mapping->devices, machine->hardware, machine->nic_load, cpus);
     }
 #endif
     if ((pick->place.seat = seat_for_key(mapping, key)) == RTE_NONE)
         return rte_fail_memory(mapping->error);
     for (uint32_t i = 0; i < key->held_count; i++)
-        node->thread_load[key->held[i]]++;
+        machine->thread_load[key->held[i]]++;
     if (key->nic != RTE_NONE)
-        node->nic_load[key->nic]++;
+        machine->nic_load[key->nic]++;
     return RTE_OK;
 }
 
-void rte_seat_vacate(rte_node *node, const rte_seat *seat)
+void rte_seat_vacate(rte_machine *machine, const rte_seat *seat)
 {
     for (uint32_t i = 0; i < seat->held.count; i++)
-        node->thread_load[seat->held.items[i]]--;
+        machine->thread_load[seat->held.items[i]]--;
     if (seat->nic != RTE_NONE)
-        node->nic_load[seat->nic]--;
+        machine->nic_load[seat->nic]--;
 }
 
 rte_status rte_seat_assign(rte_mapping *mapping, rte_pick *pick, rte_threads threads)
@@ -262,11 +263,11 @@ rte_status rte_seat_assign(rte_mapping *mapping, rte_pick *pick, rte_threads thr
 rte_status rte_seat_choose(rte_mapping *mapping, rte_pick *pick, bool may_overload)
 {
     const rte_rules *rules = &mapping->rules;
-    const rte_node *node = mapping->cluster->nodes[pick->place.host];
-    const rte_layer *mapped = &node->hardware->layers[rules->map_level];
-    const rte_layer *bound = &node->hardware->layers[rules->bind_level];
+    const rte_machine *machine = mapping->cluster->machines[pick->place.host];
+    const rte_layer *mapped = &machine->hardware->layers[rules->map_level];
+    const rte_layer *bound = &machine->hardware->layers[rules->bind_level];
     if (!mapped->count || !bound->count)
-        return rte_fail(mapping->error, RTE_EINVAL, "%s has no %s to %s", node->host.name,
+        return rte_fail(mapping->error, RTE_EINVAL, "%s has no %s to %s", machine->host.name,
                         rte_level_name(mapped->count ? rules->bind_level : rules->map_level),
                         mapped->count ? "bind to" : "map by");
     rte_seat_key *key = blank_seat_key(mapping);
@@ -274,15 +275,15 @@ rte_status rte_seat_choose(rte_mapping *mapping, rte_pick *pick, bool may_overlo
         return rte_fail_memory(mapping->error);
 
     uint32_t cpus = RTE_MAX(rules->pe, 1);
-    rte_range range = { 0, node->hardware->thread_count };
+    rte_range range = { 0, machine->hardware->thread_count };
     range = pick->object != RTE_NONE ? mapped->objects[pick->object]
-                                     : least_used(rules, node, rules->map_level, range, cpus);
+                                     : least_used(rules, machine, rules->map_level, range, cpus);
     if (rules->bind_level != rules->cpu_level) {
-        range = least_used(rules, node, rules->bind_level, range, cpus);
+        range = least_used(rules, machine, rules->bind_level, range, cpus);
         key->wider = bound->objects[bound->object_of[range.first]];
     }
-    if (gather_cpus(rules, node, range, cpus, true, key) < cpus &&
-        (!may_overload || gather_cpus(rules, node, range, cpus, false, key) < cpus))
-        return refuse_for_cpus(mapping, node, range);
+    if (gather_cpus(rules, machine, range, cpus, true, key) < cpus &&
+        (!may_overload || gather_cpus(rules, machine, range, cpus, false, key) < cpus))
+        return refuse_for_cpus(mapping, machine, range);
     return take_seat(mapping, pick, key);
 }

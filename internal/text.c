@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define TEXT_SPACES " \t\v\f"
+#define TEXT_NO_BREAK_SPACE "\xC2\xA0"
 #define TEXT_BOM "\xEF\xBB\xBF"
 
 enum { TEXT_QUOTED_BYTES = 100 };
@@ -89,9 +90,11 @@ rte_status rte_lines_blame(const rte_lines *lines, rte_error *error)
     if (error->status == RTE_ENOMEM)
         return RTE_ENOMEM;
     size_t size = strcspn(lines->source, "\r\n");
-    return rte_fail(error, error->status, "%s:%u: \"%.*s%s\": %s", lines->file_name, lines->number,
-                    (int)RTE_MIN(size, (size_t)TEXT_QUOTED_BYTES), lines->source,
-                    size > TEXT_QUOTED_BYTES ? "..." : "", error->text);
+    bool deceives = memmem(lines->source, size, TEXT_NO_BREAK_SPACE, strlen(TEXT_NO_BREAK_SPACE));
+    return rte_fail(error, error->status, "%s:%u: \"%.*s%s\"%s: %s", lines->file_name,
+                    lines->number, (int)RTE_MIN(size, (size_t)TEXT_QUOTED_BYTES), lines->source,
+                    size > TEXT_QUOTED_BYTES ? "..." : "",
+                    deceives ? " (which has a no-break space; type a plain one)" : "", error->text);
 }
 
 char *rte_text_trim(char *text)

@@ -239,7 +239,8 @@ rte_status rte_topology_imagine(const char *source, rte_topology_use use, char *
         status = topology_to_text(topology, use, text, error);
     else
         rte_fail(error, status,
-                 "--topology %.200s: %s\ngive a file from `lstopo FILE.xml`, or a description "
+                 "--topology %.200s: %s\ngive a file from `lstopo FILE.xml`, or a description that "
+                 "ends with pu:N, "
                  "such as \"pack:2 core:8 pu:2\"",
                  source, error->text);
     hwloc_topology_destroy(topology);
@@ -292,7 +293,7 @@ static void read_nics(hardware_reader *reader, rte_hardware *hardware)
     hardware->nic_count = read_between(reader, 0, UINT16_MAX);
     hardware->nics = rte_pool_alloc(reader->pool, hardware->nic_count, sizeof *hardware->nics);
     for (uint32_t i = 0; hardware->nics && i < hardware->nic_count; i++) {
-        rte_nic *nic = &hardware->nics[i];
+        rte_card *nic = &hardware->nics[i];
         nic->name = rte_text_word(&reader->rest);
         nic->vendor = read_between(reader, 0, UINT32_MAX);
         nic->part = read_between(reader, 0, UINT32_MAX);

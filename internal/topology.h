@@ -50,11 +50,11 @@ typedef struct rte_layer {
 } rte_layer;
 
 /* A network card that the system has a name for: its verbs name if it has one. */
-typedef struct rte_nic {
+typedef struct rte_card {
     const char *name;
     uint32_t vendor, part;
     rte_range near;
-} rte_nic;
+} rte_card;
 
 typedef struct rte_hardware {
     rte_layer layers[RTE_LEVEL_COUNT];
@@ -62,7 +62,7 @@ typedef struct rte_hardware {
     uint32_t *os_index; /* by thread */
     bool nics_probed;
     uint32_t nic_count;
-    rte_nic *nics;
+    rte_card *nics;
 } rte_hardware;
 
 /* Reads a text that was made for mapping, into `pool`. */

@@ -88,6 +88,7 @@ bad_file() {
   bad_file '[default]\n\nmtu = 1500\n' 'bad.ini:3: "mtu = 1500"' 4096
   bad_file '[default]\nmut = 1024\n' bad.ini:2 "unknown key"
   bad_file '[default]\nuse_eager_rdma = maybe\n' bad.ini:2 "0 or 1"
+  bad_file '' "bad.ini has no [SECTION]"
   bad_file 'mtu = 1024\n' bad.ini:1 "[SECTION]"
 }
 

@@ -94,6 +94,7 @@ static void test_an_error_gives_the_line_its_text_and_the_form(void **state)
     (void)state;
     assert_refused(HOST_FILE, "a\r\n\r\nb slots=two\r\n", "f:3: \"b slots=two\": \"two\" is not");
     assert_refused(HOST_FILE, "a 4", "a line is [USER@]HOST[:N]");
+    assert_refused(HOST_FILE, "a\xC2\xA0slots=4", "no-break space");
     assert_refused(HOST_FILE, "a,4", "not a host name");
     assert_refused(HOST_FILE, "a:2 slots=4", "twice");
     assert_refused(HOST_FILE, "a:-1", "not a count");

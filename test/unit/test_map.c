@@ -119,7 +119,7 @@ static void test_a_large_job_asks_just_its_own_hosts_in_two_rounds(void **state)
     assert_int_equal(w->jobs[0].size, 2000);
     assert_int_equal(w->rounds, 2);
     assert_int_equal(w->hosts_asked, 500);
-    assert_ptr_equal(w->cluster->nodes[1]->hardware, w->cluster->nodes[500]->hardware);
+    assert_ptr_equal(w->cluster->machines[1]->hardware, w->cluster->machines[500]->hardware);
     assert_int_equal(w->jobs[0].seat_count, 4);
 }
 
