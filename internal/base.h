@@ -14,7 +14,7 @@
 #define RTE_COUNT(array) (sizeof(array) / sizeof *(array))
 #define RTE_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define RTE_MAX(a, b) ((a) > (b) ? (a) : (b))
-#define RTE_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#define RTE_PRINTF(string, first) __attribute__((format(printf, string, first), nonnull(string)))
 
 /* A cause, worded where it is known and printed by the program. A second line may say what to do. */
 typedef struct rte_error {

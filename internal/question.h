@@ -1,0 +1,52 @@
+/* question.h - what a rank can ask of the launcher, through rte.h or through PMI.
+ *
+ * Each entry gives the fields of the question and, after the colon, of its answer. An answer that
+ * is not RTE_OK has one string instead: the cause.
+ */
+#ifndef RTE_QUESTION_H
+#define RTE_QUESTION_H
+
+#include "internal/job.h"
+
+typedef enum rte_question {
+    /* The spec needs only its apps, `map_by`, `bind_to` and `pmi_keys`. An app's directory may be
+     * relative to the asker's app's, or "". All else is taken from the asker's job. */
+    RTE_ASK_SPAWN, /* spec : job id, size, name for PMI */
+    RTE_ASK_START, /* the same for a job that the asker owns; its events follow the answer */
+    RTE_ASK_STEER, /* job id, an order of owner.h : no answer */
+
+    RTE_ASK_PUBLISH,   /* name, value : */
+    RTE_ASK_LOOKUP,    /* name, milliseconds to wait or RTE_NONE : value */
+    RTE_ASK_UNPUBLISH, /* name : */
+
+    RTE_ASK_OPEN_PORT,  /* : port */
+    RTE_ASK_CLOSE_PORT, /* port : */
+    RTE_ASK_DIAL,       /* port : the name of the process that opened it */
+    RTE_ASK_ROUTE,      /* a family, and one whose launcher knows the way there : */
+
+    RTE_ASK_COUNT
+} rte_question;
+
+/* The request number of a rank's PMI socket. Its answers go to rte_pmi_server_answer(). */
+enum { RTE_PMI_REQUEST = 0 };
+
+/* Asks for the rank with index `local`. The answer comes from the event loop. */
+void rte_ask_launcher(rte_job *job, uint32_t local, uint32_t request, rte_question question,
+                      rte_bytes fields);
+
+/* On the launcher: a question in hand. */
+typedef struct rte_asker {
+    rte_daemon *daemon;
+    rte_name name;
+    uint32_t request;
+} rte_asker;
+
+/* Clears `fields`, which may be NULL. RTE_EAGAIN says that more answers are to come. */
+void rte_answer(const rte_asker *asker, rte_status status, rte_writer *fields, rte_bytes data);
+void rte_refuse(const rte_asker *asker, rte_status status, const char *format, ...)
+    RTE_PRINTF(3, 4);
+
+void rte_on_question(rte_delivery *delivery);
+void rte_on_answer(rte_delivery *delivery);
+
+#endif
