@@ -104,7 +104,7 @@ finish_exchange() {
 @test "a broken direct link is a lost host" {
   start_exchange 300 --host-timeout 600
   eventually is_linked n2
-  firewall "tcp sport != 22 tcp dport != 22 reject with tcp reset" n2
+  admit_only_ssh "reject with tcp reset" n2
   touch print resume
   finish 125
   assert_message "lost host n2"

@@ -28,9 +28,9 @@ firewall() {
   done
 }
 
-# $1 is the verdict on other TCP traffic.
+# $1 is the verdict on other TCP traffic to host $2, or else to every host.
 admit_only_ssh() {
-  firewall "tcp sport != 22 tcp dport != 22 $1" "${ALL_HOSTS[@]}"
+  firewall "tcp sport 22 accept; tcp dport 22 accept; meta l4proto tcp $1" "${2:-${ALL_HOSTS[@]}}"
 }
 
 open_firewalls() {

@@ -153,6 +153,11 @@ test_processes() {
     (unset TEST_MARK && exec cut -d/ -f3)
 }
 
+# Lists those whose command line matches the pattern $1.
+processes_like() {
+  pgrep --full -- "$1" | grep -xFf <(test_processes)
+}
+
 nothing_is_left() { [[ ! $(test_processes) ]]; }
 
 # The field named $2 in the kernel's status of process $1.

@@ -52,7 +52,7 @@ start_idle() {
 
 @test "a login that is closed under its daemon is a lost host" {
   start_idle --host-timeout 600
-  kill -KILL "$(ps -o pid=,args= -C ssh | awk -v host=" $VICTIM " '$0 ~ host { print $1 }')"
+  kill -KILL "$(processes_like "^ssh .* $VICTIM ")"
   finish 125
   assert_message "lost host $VICTIM"
 }

@@ -21,9 +21,10 @@ END
 
 @test "nothing is left by the time that a failed job returns" {
   start_families
+  processes_like "^sleep 600"
   kill -KILL "$(pid_of 1)"
   finish 137
-  refute grep -x sleep <(ps -o comm= -p "$$ $(test_processes | xargs)")
+  refute processes_like "^sleep 600"
 }
 
 @test "nothing outlives an interrupted job" {

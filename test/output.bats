@@ -182,9 +182,16 @@ END
 
 @test "a rank's file is written on its own host" {
   need_cluster
-  run -0 rterun --host n3 -outfile-pattern /run/local/out hostname
-  assert_equal "$(on n3 cat /run/local/out)" n3
-  refute test -e /run/local/out
+  run -0 rterun --host n3 -outfile-pattern /run/local/out.%r hostname
+  assert_equal "$(on n3 cat /run/local/out.0)" n3
+  refute test -e /run/local/out.0
+}
+
+@test "a file that all hosts would share is written once, by the launcher" {
+  need_cluster
+  run -0 rterun --host n1,n2 -outfile-pattern /run/local/all hostname
+  run cat /run/local/all
+  assert_lines n1 n2
 }
 
 @test "a file that cannot be made is a named error" {

@@ -175,20 +175,23 @@ close_terminal() {
 }
 
 @test "the terminal is left blocking and with its settings, even by a killed launcher" {
-  program <<<'echo started; idle'
+  # An interactive shell would repair the terminal, so a script stands in between.
+  program session <<'END'
+stty -g >before
+sh -c 'echo $$ >launcher; exec "$@"' sh "$@" || true
+stty -g >after
+await checked
+END
   open_terminal
-  enter "stty -g >before; sh -c 'rterun \"\$@\"; stty -g >after; exec sleep 600' sh -n 1 ./program"
-  eventually shows started
-  kill -KILL "$(daemon_of 0)"
+  begin "./session rterun ${PLACEMENT[*]} -n 1 sh -c 'echo started; exec idle'"
+  eventually shows '^started'
+  kill -KILL "$(<launcher)"
   eventually test -s after
   cmp before after
   for descriptor in 0 1 2; do is_blocking "$(<shell)" "$descriptor"; done
-  press $'\cC'
-  eventually is_in_foreground "$(<shell)"
+  touch checked
   close_terminal
 }
-
-is_in_foreground() { [[ $(ps -o stat= -p "$1") == *+ ]]; }
 
 @test "closing the terminal ends the job" {
   open_terminal

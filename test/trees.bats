@@ -10,8 +10,13 @@ admit_logins_only_from_head() {
   firewall "ip saddr != 10.77.0.250 tcp dport 22 $1" "${HOSTS[@]}"
 }
 
-@test "each daemon is started by its parent in the tree" {
+# Writes an agent that notes who logs in where.
+log_logins() {
   program agent <<<'echo "$(hostname)>$1" >>"$TEST_MARK/logins"; exec ssh "$@"'
+}
+
+@test "each daemon is started by its parent in the tree" {
+  log_logins
   job 0 --launch-agent "$PWD/agent" -n 7 hostname
   assert_lines n{1..7}
   run cat logins
@@ -27,15 +32,18 @@ admit_logins_only_from_head() {
 }
 
 @test "keys reach all of 40 hosts" {
-  run -0 rterun --launch-agent "$ROOT/test/programs/local-agent" --host "h[1-40]" exchange 3
+  run -0 rterun --launch-agent local-agent --host "h[1-40]" exchange 3
   assert_repeats 40 ok
 }
 
 @test "hosts with no rank still relay" {
-  # Binding starts a daemon on every listed host, to learn its hardware.
-  run -0 rterun --host "n[1-7]" --bind-to core -n 1 --host n7 exchange 3 : \
-    -n 1 --host n6 exchange 3
+  log_logins
+  # Bare hosts in a file are all started, since their cores must be counted.
+  printf 'n%d\n' {1..7} >hosts
+  run -0 rterun --launch-agent "$PWD/agent" --hostfile hosts \
+    -n 1 --host n7 exchange 100 : -n 1 --host n6 exchange 100
   assert_repeats 2 ok
+  grep -x "n3>n7" logins
 }
 
 @test "input and output pass through the deepest daemon intact" {

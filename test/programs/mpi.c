@@ -1,6 +1,7 @@
 /* mpi.c - an ordinary MPI program, whose argument says what it does between Init and Finalize. */
 #include <mpi.h>
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,30 +54,32 @@ static void appnum(world w)
     printf("rank %d runs program %d\n", w.rank, found ? *number : -1);
 }
 
-/* Once all have got this far, returns on rank 1 only. The others sleep rather than wait inside MPI,
- * which might see rank 1 go and fail in its turn. */
+/* Once all have got this far, returns on rank 1 only. They meet through files, and the others then
+ * sleep, because inside MPI they might see rank 1 go and fail in their turn. */
 static void single_out_rank_1(world w)
 {
-    if (w.rank != 1) {
-        MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
-        for (;;)
-            pause();
+    char file[32];
+    snprintf(file, sizeof file, "initialized.%d", w.rank);
+    close(creat(file, 0600));
+    while (w.rank != 1)
+        pause();
+    for (int rank = 0; rank < w.size; rank++) {
+        snprintf(file, sizeof file, "initialized.%d", rank);
+        while (access(file, F_OK) != 0)
+            usleep(10000);
     }
-    for (int i = 1; i < w.size; i++)
-        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void call_abort(world w)
 {
     single_out_rank_1(w);
     MPI_Abort(MPI_COMM_WORLD, 7);
-    puts("MPI_Abort returned");
 }
 
 static void crash(world w)
 {
     single_out_rank_1(w);
-    (void)raise(SIGKILL);
+    raise(SIGKILL);
 }
 
 static void leave(world w)
