@@ -236,6 +236,13 @@ static void serve_request(void *context, char *text)
     rte_pmi_reply(&client->socket, "cmd=error rc=1 msg=unknown_request\n");
 }
 
+void rte_pmi_server_answer(rte_pmi_server *server, uint32_t local, rte_status status,
+                           rte_reader *fields)
+{
+    (void)fields;
+    rte_pmi_reply(&server->clients[local].socket, "cmd=error rc=%d\n", status != RTE_OK);
+}
+
 /* Life cycle */
 
 rte_pmi_server *rte_pmi_server_new(rte_job *job)

@@ -19,4 +19,8 @@ bool rte_pmi_server_detach(rte_pmi_server *server, uint32_t local);
  * complete, and fails the job. */
 void rte_pmi_server_note_gone(rte_pmi_server *server, rte_rank_exit exit);
 
+/* Takes the launcher's answer to a question that was asked with RTE_PMI_REQUEST. */
+void rte_pmi_server_answer(rte_pmi_server *server, uint32_t local, rte_status status,
+                           rte_reader *fields);
+
 #endif
