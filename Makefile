@@ -150,7 +150,7 @@ lint-warnings-%: FORCE
 	$(MAKE) --no-print-directory BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='$(STRICT)'
 
 lint-tidy/%: FORCE
-	clang-tidy --quiet $* -- $(RTE_CPPFLAGS) \
+	clang-tidy --quiet $* -- $(RTE_CPPFLAGS) -fno-caret-diagnostics \
 	    $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I mpich))
 
 -include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/test/unit/*.d)

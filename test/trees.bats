@@ -38,11 +38,13 @@ log_logins() {
 
 @test "hosts with no rank still relay" {
   log_logins
-  # Bare hosts in a file are all started, since their cores must be counted.
+  # To map seven ranks by core, seven hosts are asked for their hardware; one holds them all.
+  login_runs "export HWLOC_SYNTHETIC='core:8 pu:1'"
   printf 'n%d\n' {1..7} >hosts
-  run -0 rterun --launch-agent "$PWD/agent" --hostfile hosts \
-    -n 1 --host n7 exchange 100 : -n 1 --host n6 exchange 100
-  assert_repeats 2 ok
+  program <<<'exchange 100 >/dev/null; hostname'
+  run -0 rterun --launch-agent "$PWD/agent" --hostfile hosts --map-by core --bind-to none \
+    -n 7 ./program : -n 1 --host n7 ./program
+  assert_lines n1 n1 n1 n1 n1 n1 n1 n7
   grep -x "n3>n7" logins
 }
 
