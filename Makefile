@@ -118,7 +118,7 @@ $(BUILD)/programs/mpi-%: test/programs/mpi.c
 # Benchmarks. rules.mk may change BENCH_PROGRAMS and say how the unusual ones are built.
 
 BENCH_PROGRAMS := $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/bench/*.c))
--include test/bench/rules.mk
+-include $(wildcard test/*/rules.mk examples/rules.mk)
 
 .PHONY: bench
 

@@ -170,7 +170,12 @@ rte_status rte_coll_receive(rte_coll *coll, uint32_t neighbour, rte_bytes messag
         rte_write_u32(&open->children, neighbour);
         status = contribute(coll, open, count, data);
     }
-    return status == RTE_EINVAL ? RTE_EPROTO : status;
+    if (status != RTE_EINVAL)
+        return status;
+    /* Members that we did not count are no fault if their job has just ended. */
+    rte_census members = { 0 };
+    count_members(coll->router, unpack_key(packed_key).members, &members);
+    return members.total == RTE_NONE ? RTE_OK : RTE_EPROTO;
 }
 
 uint64_t rte_coll_newest_job(rte_bytes note)

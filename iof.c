@@ -21,6 +21,10 @@ enum {
     /* The start of a line that is short enough to move in front of the next read. */
     CARRY_SIZE = 4096,
     LONGEST_LINE = 16 * 1024 * 1024,
+    /* Past this much held text, streams with more than a read's worth take turns to finish. */
+    HELD_BUDGET = 8 * 1024 * 1024,
+    STDIO_BLOCK = 4096,
+    MOST_LINGERING_OUTPUT = 4 * 1024 * 1024,
     /* A prompt must be on the screen within half a second. */
     IDLE_LINE_MS = 450,
     /* Enough to empty the largest pipe, or a terminal, which gives little at a time. */
@@ -34,6 +38,8 @@ typedef struct output_stream {
     uint32_t which;
     int fd;
     bool stalled;
+    bool
+        cut_by_stdio; /* the held text is where a full stdio buffer ended, so the rest is to come */
     rte_watch readable, idle;
     rte_writer held; /* empty, or room for a header and then the start of a line */
 } output_stream;
@@ -53,6 +59,11 @@ struct rte_iof {
     rte_list stalled[RTE_STREAMS]; /* served in turn, so that no rank starves */
     uint32_t finished;             /* the ranks that rte_iof_finish() is through with */
     uint8_t *buffer;
+    size_t held;                /* by all streams */
+    output_stream *long_writer; /* whose turn it is, over the budget */
+    rte_watch turn_over;
+    uint64_t lingering_output;
+    bool held_back;
 
     input_reader *readers;
     uint32_t first_reader, reader_count, open_readers;
@@ -83,6 +94,7 @@ static void send_text(output_stream *stream, uint8_t *text, size_t size)
     rte_store_u32(header + 4, stream->rank->rank);
     rte_store_u32(header + 8, stream->which);
     stream->iof->credit[stream->which] -= (int64_t)size;
+    stream->iof->lingering_output += size;
     rte_daemon_route(job->daemon, &(rte_message){ .type = RTE_MSG_OUTPUT,
                                                   .lane = RTE_LANE_STDIO,
                                                   .source = job->daemon->router.self,
@@ -99,14 +111,33 @@ static void hold_text(output_stream *stream, const uint8_t *text, size_t size)
     if (size && !stream->held.size)
         rte_write_raw(&stream->held, (uint8_t[OUTPUT_HEADER_SIZE]){ 0 }, OUTPUT_HEADER_SIZE);
     rte_write_raw(&stream->held, text, size);
+    stream->iof->held += size;
     rte_daemon_check(stream->iof->job->daemon, !stream->held.failed);
+}
+
+static void forget_held(output_stream *stream)
+{
+    rte_iof *iof = stream->iof;
+    iof->held -= held_size(stream);
+    stream->held.size = 0;
+    if (stream->held.room > CARRY_SIZE)
+        rte_writer_clear(&stream->held);
+    if (iof->long_writer == stream) {
+        iof->long_writer = NULL;
+        rte_watch_soon(&iof->turn_over);
+    }
 }
 
 static void release_held(output_stream *stream)
 {
     if (held_size(stream))
         send_text(stream, stream->held.data + OUTPUT_HEADER_SIZE, held_size(stream));
-    rte_writer_clear(&stream->held);
+    forget_held(stream);
+}
+
+static void await_rest_of_line(output_stream *stream)
+{
+    rte_daemon_check(stream->iof->job->daemon, rte_watch_after(&stream->idle, IDLE_LINE_MS));
 }
 
 /* `text` has just been read into the buffer, behind room for a header and a carry. */
@@ -117,7 +148,7 @@ static void send_whole_lines(output_stream *stream, uint8_t *text, size_t size)
     if (whole && carry <= CARRY_SIZE) {
         if (carry)
             memcpy(text - carry, stream->held.data + OUTPUT_HEADER_SIZE, carry);
-        stream->held.size = 0;
+        forget_held(stream);
         send_text(stream, text - carry, carry + whole);
     } else if (whole) {
         hold_text(stream, text, whole);
@@ -126,8 +157,11 @@ static void send_whole_lines(output_stream *stream, uint8_t *text, size_t size)
     hold_text(stream, text + whole, size - whole);
     if (held_size(stream) > LONGEST_LINE)
         release_held(stream);
-    if (held_size(stream))
-        rte_daemon_check(stream->iof->job->daemon, rte_watch_after(&stream->idle, IDLE_LINE_MS));
+    stream->cut_by_stdio = whole && size % STDIO_BLOCK == 0 && stream->iof->job->size > 1;
+    /* A progress bar that keeps returning to the start of its line is never idle, but must show. */
+    bool redrawn = !whole && carry && size < STDIO_BLOCK && memchr(text, '\r', size);
+    if (held_size(stream) && !(redrawn && rte_watch_is_started(&stream->idle)))
+        await_rest_of_line(stream);
 }
 
 static void unstall(output_stream *stream)
@@ -143,6 +177,7 @@ static void close_stream(output_stream *stream)
     rte_watch_stop(&stream->readable);
     rte_watch_stop(&stream->idle);
     rte_close(&stream->fd);
+    forget_held(stream);
     rte_writer_clear(&stream->held);
 }
 
@@ -165,28 +200,67 @@ static bool has_credit(const output_stream *stream)
     return stream->iof->credit[stream->which] > 0;
 }
 
+/* Long lines of many ranks at once would take memory without end, so over the budget only one may
+ * grow. The first to ask gets that turn. */
+static bool may_read(output_stream *stream)
+{
+    rte_iof *iof = stream->iof;
+    if (!has_credit(stream) || held_size(stream) <= READ_SIZE || iof->held <= HELD_BUDGET)
+        return has_credit(stream);
+    if (!iof->long_writer)
+        iof->long_writer = stream;
+    return iof->long_writer == stream;
+}
+
 static void on_stream_readable(void *context)
 {
     output_stream *stream = context;
-    if (has_credit(stream)) {
+    if (may_read(stream)) {
         read_stream(stream);
         return;
     }
     rte_watch_stop(&stream->readable);
-    stream->stalled = true;
+    stream->stalled = stream->iof->held_back = true;
     rte_list_append(&stream->iof->stalled[stream->which], stream);
+}
+
+static void resume_streams(void *context)
+{
+    rte_iof *iof = context;
+    for (int which = 0; which < RTE_STREAMS; which++)
+        RTE_EACH(output_stream, stream, &iof->stalled[which])
+            if (may_read(stream)) {
+                unstall(stream);
+                iof->held_back = true;
+                rte_daemon_check(iof->job->daemon, rte_watch_start(&stream->readable));
+                read_stream(stream);
+            }
 }
 
 static void on_stream_idle(void *context)
 {
     output_stream *stream = context;
-    if (!held_size(stream))
+    const rte_job *job = stream->iof->job;
+    if (!held_size(stream) || stream->cut_by_stdio)
         return;
     /* A rank that we have stopped, or are not listening to, is not idle. */
-    if (stream->iof->job->stopped || !has_credit(stream))
-        rte_daemon_check(stream->iof->job->daemon, rte_watch_after(&stream->idle, IDLE_LINE_MS));
+    if (job->stopped || rte_now_ms() < job->resumed_at + IDLE_LINE_MS || !may_read(stream))
+        await_rest_of_line(stream);
     else if (!read_stream(stream))
         release_held(stream);
+}
+
+void rte_iof_start_lingering(rte_iof *iof)
+{
+    iof->lingering_output = 0;
+}
+
+bool rte_iof_has_held_back(rte_iof *iof)
+{
+    bool held_back =
+        iof->held_back || iof->stalled[RTE_STDOUT].first || iof->stalled[RTE_STDERR].first;
+    iof->held_back = false;
+    return held_back && iof->lingering_output < MOST_LINGERING_OUTPUT;
 }
 
 static bool drain_stream(output_stream *stream, bool urgent)
@@ -228,11 +302,7 @@ void rte_on_output_credit(rte_delivery *delivery)
     if (!iof)
         return;
     iof->credit[which] += rte_read_u32(&delivery->body);
-    for (output_stream *stream; iof->credit[which] > 0 && (stream = iof->stalled[which].first);) {
-        unstall(stream);
-        rte_daemon_check(delivery->daemon, rte_watch_start(&stream->readable));
-        read_stream(stream);
-    }
+    resume_streams(iof);
     rte_job_report(delivery->job);
 }
 
@@ -366,6 +436,7 @@ rte_iof *rte_iof_new(rte_job *job)
                 (output_stream){ .iof = iof, .rank = &job->ranks[local], .which = which, .fd = -1 };
     for (uint32_t i = 0; i < reader_count; i++)
         readers[i] = (input_reader){ .iof = iof, .fd = -1 };
+    rte_watch_init(&iof->turn_over, job->daemon->base, -1, 0, resume_streams, iof);
     rte_watch_init(&iof->input_moved, job->daemon->base, -1, 0, acknowledge_input, iof);
     return iof;
 }
@@ -379,6 +450,7 @@ void rte_iof_free(rte_iof *iof)
             close_stream(&iof->streams[local][which]);
     for (uint32_t i = 0; i < iof->reader_count; i++)
         close_reader(&iof->readers[i]);
+    rte_watch_stop(&iof->turn_over);
     rte_watch_stop(&iof->input_moved);
     rte_writer_clear(&iof->input);
     free(iof->buffer);

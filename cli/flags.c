@@ -655,6 +655,12 @@ static const rte_flag flag_table[] = {
       .take = take_agent_path },
     { "--prtemca", RTE_FLAG_PAIR, "plm_ssh_agent CMD, or plm_ssh_args WORDS", .take = take_mca },
     { "--direct", "auto|none|all", "what may leave the agent for plain TCP", .take = take_direct },
+#ifndef RTE_MINIMAL
+    { "--share-names", "DIR", "share published names with launchers given this DIR",
+      .take = take_text, FLAG_FIELD(settings.names_directory) },
+#else
+    { "--share-names", "", "this build leaves it out (RTE_MINIMAL)", FLAG_REFUSED },
+#endif
     { "--host-timeout", "S", "give up on a host silent that long (default: 25)",
       .take = take_host_timeout, FLAG_FIELD(settings.host_timeout_ms) },
 

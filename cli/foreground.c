@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "cli/display.h"
 #include "internal/launcher.h"
+#include "internal/lifeline.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -33,7 +34,7 @@ typedef struct caught_signal {
 struct foreground {
     const rte_options *options;
     rte_daemon *daemon;
-    rte_job_run *run; /* NULL once it has ended */
+    rte_run *run; /* NULL once it has ended */
     int exit_status;
     rte_console console;
     bool output_failed;
@@ -44,7 +45,8 @@ struct foreground {
 
     caught_signal signals[RTE_COUNT(caught_signals)];
     bool interrupted;
-    rte_watch patience;
+    rte_watch patience, time_limit, stopping;
+    int64_t stop_deadline;
     uint64_t written_before;
 };
 
@@ -148,10 +150,17 @@ static void wait_for_progress(foreground *job)
 static void on_patience_spent(void *context)
 {
     foreground *job = context;
-    if (bytes_written(job) > job->written_before)
+    if (bytes_written(job) > job->written_before) {
         wait_for_progress(job);
-    else
-        rte_daemon_stop(job->daemon);
+        return;
+    }
+    end_with(job, RTE_EXIT_TIMEOUT, SIGKILL); /* a signal has set the status already */
+    rte_daemon_stop(job->daemon);
+}
+
+static void on_time_limit(void *context)
+{
+    wait_for_progress(context);
 }
 
 static void interrupt_job(foreground *job, int signal)
@@ -168,15 +177,28 @@ static void interrupt_job(foreground *job, int signal)
     job->interrupted = true;
 }
 
+/* The daemons must have heard before we fall silent, and stdin may be queued in front of that. */
+static void stop_once_heard(void *context)
+{
+    foreground *job = context;
+    if (!rte_lifelines_flush(job->daemon) && rte_now_ms() < job->stop_deadline) {
+        rte_daemon_check(job->daemon, rte_watch_after(&job->stopping, 1));
+        return;
+    }
+    raise(SIGSTOP);
+    rte_launcher_pause(job->daemon->launcher, false);
+    if (job->run)
+        rte_run_signal(job->run, SIGCONT);
+}
+
 static void suspend_job(foreground *job)
 {
     if (job->run)
         rte_run_signal(job->run, SIGSTOP);
     rte_launcher_pause(job->daemon->launcher, true);
-    raise(SIGSTOP);
-    rte_launcher_pause(job->daemon->launcher, false);
-    if (job->run)
-        rte_run_signal(job->run, SIGCONT);
+    job->stop_deadline = rte_now_ms() + PATIENCE_MS;
+    rte_watch_init(&job->stopping, job->daemon->base, -1, 0, stop_once_heard, job);
+    stop_once_heard(job);
 }
 
 static void on_caught_signal(void *context)
@@ -217,8 +239,6 @@ static void on_job_failed(void *context, int exit_status, const char *text)
     rte_console_say(&job->console, text);
     if (job->exit_status == 0)
         job->exit_status = exit_status;
-    if (exit_status == RTE_EXIT_TIMEOUT && job->options->spec.timeout_ms)
-        wait_for_progress(job);
 }
 
 static void on_job_ended(void *context, int exit_status)
@@ -266,6 +286,9 @@ static rte_status run_job(foreground *job, rte_options *options, rte_error *erro
     if (!catch_signals(job) ||
         !(job->run = rte_run_start(daemon->launcher, &options->spec, &owner)))
         return rte_fail_memory(error);
+    rte_watch_init(&job->time_limit, daemon->base, -1, 0, on_time_limit, job);
+    if (options->spec.timeout_ms)
+        rte_daemon_check(daemon, rte_watch_after(&job->time_limit, options->spec.timeout_ms));
     rte_daemon_run(daemon);
     *error = daemon->error;
     return error->status;
@@ -284,6 +307,8 @@ int rte_run_in_foreground(rte_options *options)
         for (size_t i = 0; i < RTE_COUNT(job.signals); i++)
             rte_watch_stop(&job.signals[i].watch);
         rte_watch_stop(&job.patience);
+        rte_watch_stop(&job.time_limit);
+        rte_watch_stop(&job.stopping);
         rte_watch_stop(&job.input_ready);
         rte_close(&job.input.fd);
         rte_console_clear(&job.console);

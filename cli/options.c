@@ -271,3 +271,24 @@ rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_er
         status = finish_options(&draft);
     return options->pool.failed ? rte_fail_memory(error) : status;
 }
+
+int rte_options_count_leading(int argc, char **argv)
+{
+    rte_pool pool = { 0 };
+    unread_words words = { (const char *const *)argv + 1, (size_t)RTE_MAX(argc - 1, 0) };
+    int count = 0;
+    for (const char *word; (word = next_command_word(&words));) {
+        size_t length = strcspn(word, "=");
+        const rte_flag *flag = *word == '-' ? rte_flag_find(word, length) : NULL;
+        if (!flag || !flag->take || strstr(flag->names, "--help") ||
+            strstr(flag->names, "--version")) {
+            count += count > 0 && strcmp(word, "--") == 0;
+            break;
+        }
+        if (*flag->operands)
+            read_operands(flag, word[length] ? word + length + 1 : NULL, &words, &pool);
+        count = argc - 1 - (int)words.count;
+    }
+    rte_pool_clear(&pool);
+    return count;
+}

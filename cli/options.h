@@ -32,6 +32,10 @@ typedef struct rte_options {
  * options->pool. */
 rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_error *error);
 
+/* For a program that launches itself: how many of the words after its name are ours, with a "--"
+ * that ends them. --help and --version are the program's own. */
+int rte_options_count_leading(int argc, char **argv);
+
 /* Returns the text of --help, in `pool`, or NULL when out of memory. */
 const char *rte_options_help(rte_pool *pool, const char *program);
 

@@ -120,8 +120,14 @@ rte_cluster *rte_cluster_here(rte_table *names)
 static int tcp_socket(const rte_address *address)
 {
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0) /* accepted sockets inherit it */
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    /* Accepted sockets inherit these. An idle one notices a dead host in 25 s. */
+    static const int options[][3] = { { IPPROTO_TCP, TCP_NODELAY, 1 },
+                                      { SOL_SOCKET, SO_KEEPALIVE, 1 },
+                                      { IPPROTO_TCP, TCP_KEEPIDLE, 10 },
+                                      { IPPROTO_TCP, TCP_KEEPINTVL, 3 },
+                                      { IPPROTO_TCP, TCP_KEEPCNT, 5 } };
+    for (size_t i = 0; fd >= 0 && i < RTE_COUNT(options); i++)
+        setsockopt(fd, options[i][0], options[i][1], &options[i][2], sizeof(int));
     return fd;
 }
 

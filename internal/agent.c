@@ -31,7 +31,9 @@ static const char *shell_word(rte_pool *pool, const char *text)
 
 static rte_strings agent_arguments(const rte_daemon *daemon, const rte_member *host, rte_pool *pool)
 {
-    static const char *const ssh[] = { "ssh", "-x", "-T", "-o", "BatchMode=yes" };
+    /* A master connection of the user's is still used. But if ours became one, its end would take
+     * other jobs with it. */
+    static const char *const ssh[] = { "ssh", "-x", "-T", "-oBatchMode=yes", "-oControlMaster=no" };
     const rte_strings *chosen = &daemon->settings.agent;
     rte_strings argv = { 0 };
     for (size_t i = 0; i < (chosen->count ? chosen->count : RTE_COUNT(ssh)); i++)

@@ -117,3 +117,20 @@ bool rte_parse_u32(const char *text, uint32_t max, uint32_t *value)
     *value = (uint32_t)number;
     return true;
 }
+
+void rte_hex(char *text, const uint8_t *bytes, size_t size)
+{
+    *text = '\0';
+    for (size_t i = 0; i < size; i++)
+        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+}
+
+bool rte_same_name(rte_name one, rte_name other)
+{
+    return one.job == other.job && one.rank == other.rank;
+}
+
+bool rte_name_matches(rte_name pattern, rte_name name)
+{
+    return pattern.job == RTE_ANY_JOB || rte_same_name(pattern, name);
+}

@@ -16,7 +16,7 @@
 #define RTE_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define RTE_PRINTF(string, first) __attribute__((format(printf, string, first), nonnull(string)))
 
-/* A cause, worded where it is known and printed by the program. A second line may say what to do. */
+/* A cause, worded where it is known and printed by the program. A second line may give advice. */
 typedef struct rte_error {
     rte_status status;
     char text[1024];
@@ -57,5 +57,15 @@ bool rte_starts_with(const char *text, const char *prefix);
 
 /* Reads all of `text` as a decimal number of at most `max`, with no sign or space. */
 bool rte_parse_u32(const char *text, uint32_t max, uint32_t *value);
+
+/* Writes two digits for each byte, and a NUL. */
+void rte_hex(char *text, const uint8_t *bytes, size_t size);
+
+/* In a pattern: a process of any job. */
+#define RTE_ANY_JOB UINT64_MAX
+
+bool rte_same_name(rte_name one, rte_name other);
+/* Whether `pattern` is this name, or has RTE_ANY_JOB. */
+bool rte_name_matches(rte_name pattern, rte_name name);
 
 #endif

@@ -141,24 +141,12 @@ const char *rte_daemon_host(const rte_daemon *daemon, uint32_t member)
 
 /* Life cycle */
 
-static struct event_base *new_event_base(void)
-{
-    struct event_config *config = event_config_new();
-    if (!config)
-        return NULL;
-    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
-                                      EVENT_BASE_FLAG_NO_CACHE_TIME);
-    event_config_require_features(config, EV_FEATURE_ET);
-    struct event_base *base = event_base_new_with_config(config);
-    event_config_free(config);
-    return base;
-}
-
 rte_daemon *rte_daemon_new(rte_error *error)
 {
     rte_daemon *daemon = calloc(1, sizeof *daemon);
     if (daemon) {
-        daemon->base = new_event_base();
+        daemon->door = -1;
+        daemon->base = rte_event_base_new();
         for (char **variable = environ; variable && *variable; variable++)
             rte_strings_add(&daemon->environment, &daemon->pool,
                             rte_pool_copy(&daemon->pool, *variable, strlen(*variable)));
@@ -224,6 +212,7 @@ void rte_daemon_free(rte_daemon *daemon)
 {
     if (!daemon)
         return;
+    daemon->stopping = true;
     /* The hosts below clean up while we do. */
     rte_lifelines_hang_up(daemon);
     while (daemon->jobs.first)
@@ -236,6 +225,7 @@ void rte_daemon_free(rte_daemon *daemon)
     while (daemon->early.first)
         free(rte_list_pop(&daemon->early));
     rte_watch_stop(&daemon->to_self_ready);
+    rte_close(&daemon->door);
     rte_mpi_free_topology(daemon);
     rte_coll_abandon(&daemon->coll, RTE_ANY_JOB);
     rte_router_clear(&daemon->router);

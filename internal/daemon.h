@@ -5,8 +5,8 @@
 #ifndef RTE_DAEMON_H
 #define RTE_DAEMON_H
 
+#include "internal/calls.h"
 #include "internal/coll.h"
-#include "internal/link.h"
 #include "internal/protocol.h"
 #include "internal/spec.h"
 
@@ -17,6 +17,7 @@ typedef struct rte_job rte_job;
 /* Any daemon of the tree, as this one knows it. */
 typedef struct rte_member {
     const char *name, *user;
+    const char *invitation; /* if it already runs, and is to be called instead of started */
     bool lost;
     struct rte_lifeline *lifeline;  /* to a child or the parent */
     struct rte_direct_link *direct; /* once one has been asked for */
@@ -42,6 +43,9 @@ typedef struct rte_daemon {
     rte_watch to_self_ready;
 
     struct rte_shared_topology *shared_topology; /* once an MPI library has had it */
+
+    int door; /* for the ranks of an external job, until it has been launched; or -1 */
+    char door_secret[RTE_DOOR_SECRET_SIZE];
 
     bool owns_process;
     struct rlimit inherited_file_limit;

@@ -197,7 +197,8 @@ static void open_direct_link(rte_daemon *daemon, uint32_t peer)
     if (!direct->handshake)
         return;
     rte_writer body = { 0 };
-    rte_write_invitation(&body, &invitation);
+    char text[RTE_INVITATION_SIZE];
+    rte_write_string(&body, rte_invitation_text(&invitation, text));
     rte_daemon_send(daemon, peer, RTE_MSG_DIRECT_OFFER, &body);
 }
 
@@ -209,7 +210,8 @@ void rte_on_direct_ask(rte_delivery *delivery)
 void rte_on_direct_offer(rte_delivery *delivery)
 {
     rte_daemon *daemon = delivery->daemon;
-    rte_invitation invitation = rte_read_invitation(&delivery->body);
+    rte_invitation invitation;
+    delivery->body.bad = !rte_invitation_parse(rte_read_string(&delivery->body), &invitation);
     attempt_with(daemon, delivery->source);
     rte_direct_link *direct = daemon->members[delivery->source].direct;
     if (direct && (direct->handshake || direct->link))

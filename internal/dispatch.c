@@ -5,12 +5,15 @@
 #include "internal/job.h"
 #include "internal/launcher.h"
 #include "internal/lifeline.h"
+#include "internal/question.h"
+#include "internal/service.h"
 #include "internal/tree.h"
 
 enum {
     FROM_LAUNCHER = 1,
     TO_LAUNCHER = 2,
     ABOUT_A_JOB = 4,
+    AFTER_A_JOB = 8, /* waits for a job in the same way, but is not dropped with it */
     COMMAND = FROM_LAUNCHER | ABOUT_A_JOB,
     REPORT = TO_LAUNCHER | ABOUT_A_JOB
 };
@@ -54,12 +57,20 @@ static const struct message_kind {
 
     [RTE_MSG_LAUNCH] = { rte_on_launch, RTE_LANE_CONTROL, FROM_LAUNCHER },
     [RTE_MSG_SIGNAL] = { rte_on_signal, RTE_LANE_CONTROL, COMMAND },
+    [RTE_MSG_STARTED] = { rte_on_started, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_FAILED] = { rte_on_failed, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_EXITED] = { rte_on_exited, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_DONE] = { rte_on_done, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_GONE] = { rte_on_gone, RTE_LANE_CONTROL, COMMAND },
     [RTE_MSG_FORGET] = { rte_on_forget, RTE_LANE_CONTROL, COMMAND },
     [RTE_MSG_COLLECTIVE] = { on_collective, RTE_LANE_DATA, ABOUT_A_JOB },
+
+    [RTE_MSG_POST] = { rte_on_post, RTE_LANE_DATA, AFTER_A_JOB },
+    [RTE_MSG_QUESTION] = { rte_on_question, RTE_LANE_CONTROL, REPORT },
+    [RTE_MSG_ANSWER] = { rte_on_answer, RTE_LANE_CONTROL, COMMAND },
+    [RTE_MSG_CHILD_KEYS] = { rte_on_child_keys, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_INTRODUCE] = { rte_on_introduce, RTE_LANE_CONTROL, COMMAND },
+    [RTE_MSG_RECHECK] = { rte_on_recheck, RTE_LANE_CONTROL, FROM_LAUNCHER },
 
     [RTE_MSG_OUTPUT] = { rte_on_output, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_OUTPUT_CREDIT] = { rte_on_output_credit, RTE_LANE_STDIO, COMMAND },
@@ -94,6 +105,9 @@ bool rte_dispatch(rte_daemon *daemon, const rte_message *message)
         if (!delivery.job)
             return number <= daemon->newest_job;
     }
+    if (expected && message_kinds[message->type].traits & AFTER_A_JOB &&
+        rte_read_u32(&delivery.body) > daemon->newest_job)
+        return false;
     if (expected)
         message_kinds[message->type].handle(&delivery);
     if (!expected || delivery.body.bad)

@@ -218,6 +218,8 @@ static void add_identity(const rte_job *job, uint32_t local, rte_strings *env, r
             "OMPI_COMM_WORLD_NODE_RANK" } },
         { job->local_count, { "RTE_LOCAL_SIZE", "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE" } },
         { RTE_FD_PMI, { "PMI_FD" } },
+        { RTE_FD_DOOR, { "RTE_FD" } },
+        { 1, { job->spec.parent.job && job->spec.pmi_keys.count ? "PMI_SPAWNED" : NULL } },
     };
     for (size_t i = 0; i < RTE_COUNT(facts); i++)
         for (size_t j = 0; j < RTE_COUNT(facts->names) && facts[i].names[j]; j++)

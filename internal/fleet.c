@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static rte_host *host_of_daemon(const rte_launcher *launcher, uint32_t id)
@@ -32,6 +33,8 @@ void rte_fleet_grow(rte_launcher *launcher)
         return;
     if (count > 1 && !daemon->settings.daemon_path && !find_own_program(daemon))
         return;
+    struct utsname system;
+    uname(&system);
     rte_writer body = { 0 };
     for (uint32_t id = known; id < count; id++) {
         rte_daemon_state *states =
@@ -46,7 +49,12 @@ void rte_fleet_grow(rte_launcher *launcher)
         states[id].starting = id != 0;
         launcher->starting_far += parent != 0 && !adopted;
         const rte_host *host = host_of_daemon(launcher, id);
-        rte_write_member(&body, &(rte_member){ .name = host->name, .user = host->user }, adopted);
+        /* The user may have called the launch host "localhost", which means nothing to others. */
+        rte_member member = { .name = id ? host->name : system.nodename,
+                              .user = host->user,
+                              .invitation = rte_table_get(&launcher->invitations, host->name,
+                                                          strlen(host->name)) };
+        rte_write_member(&body, &member, adopted);
     }
     rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_GROW, &body);
 }
@@ -83,11 +91,11 @@ static void note_answer(rte_launcher *launcher, uint32_t id)
 static rte_status describe_launch_host(rte_launcher *launcher, rte_topology_use use,
                                        rte_error *error)
 {
-    char *xml;
-    if (rte_topology_export(use, &xml, error) != RTE_OK)
+    char *text;
+    if (rte_topology_export(use, &text, error) != RTE_OK)
         return error->status;
-    rte_status status = rte_cluster_describe(launcher->cluster, 0, xml, error);
-    free(xml);
+    rte_status status = rte_cluster_describe(launcher->cluster, 0, text, error);
+    free(text);
     return status;
 }
 
@@ -119,7 +127,7 @@ rte_status rte_fleet_describe(rte_launcher *launcher, rte_topology_use use, rte_
 
 /* Losses */
 
-static void lose_daemon(rte_launcher *launcher, uint32_t top, const char *text)
+static void lose_daemon(rte_launcher *launcher, uint32_t top, const rte_error *why)
 {
     rte_daemon *daemon = launcher->daemon;
     rte_writer body = rte_body_of(top);
@@ -131,7 +139,8 @@ static void lose_daemon(rte_launcher *launcher, uint32_t top, const char *text)
             rte_host *host = host_of_daemon(launcher, id);
             host->lost = host->lost || host->daemon == id;
         }
-    rte_launches_lose_hosts(launcher, text);
+    rte_launches_lose_hosts(launcher, why);
+    rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_RECHECK, NULL);
 }
 
 void rte_on_daemon_down(rte_delivery *delivery)
@@ -152,21 +161,21 @@ void rte_on_daemon_down(rte_delivery *delivery)
     rte_error why;
     rte_fail(&why, RTE_ELOST, "%s %s: %s", was_up ? "lost host" : "cannot start a daemon on",
              rte_daemon_host(daemon, id), cause);
-    lose_daemon(daemon->launcher, id, why.text);
+    lose_daemon(daemon->launcher, id, &why);
 }
 
 void rte_on_topology(rte_delivery *delivery)
 {
     rte_launcher *launcher = delivery->daemon->launcher;
     uint32_t id = delivery->source, host = rte_cluster_host_of_daemon(launcher->cluster, id);
-    const char *xml = rte_read_optional_string(&delivery->body);
+    const char *text = rte_read_optional_string(&delivery->body);
     rte_error why;
     rte_fail(&why, RTE_ESYSTEM, "%s", rte_read_string(&delivery->body));
     note_answer(launcher, id);
     launcher->daemons[id].described = true;
-    if (xml && rte_cluster_describe(launcher->cluster, host, xml, &why) == RTE_OK)
+    if (text && rte_cluster_describe(launcher->cluster, host, text, &why) == RTE_OK)
         return;
     rte_fail(&why, why.status, "cannot use host %s: %s", rte_daemon_host(delivery->daemon, id),
              why.text);
-    lose_daemon(launcher, id, why.text);
+    lose_daemon(launcher, id, &why);
 }

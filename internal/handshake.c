@@ -33,23 +33,27 @@ struct rte_handshake {
     size_t waiting_count;
 };
 
-void rte_write_invitation(rte_writer *writer, const rte_invitation *invitation)
+const char *rte_invitation_text(const rte_invitation *invitation, char text[RTE_INVITATION_SIZE])
 {
-    rte_write_string(writer, invitation->address);
-    rte_write_u32(writer, invitation->port);
-    rte_write_blob(writer, (rte_bytes){ invitation->token, sizeof invitation->token });
+    int length =
+        snprintf(text, RTE_INVITATION_SIZE, "%s/%u/", invitation->address, invitation->port);
+    rte_hex(text + length, invitation->token, sizeof invitation->token);
+    return text;
 }
 
-rte_invitation rte_read_invitation(rte_reader *reader)
+bool rte_invitation_parse(const char *text, rte_invitation *invitation)
 {
-    rte_invitation invitation = { .port = 0 };
-    snprintf(invitation.address, sizeof invitation.address, "%s", rte_read_string(reader));
-    invitation.port = (uint16_t)rte_read_index(reader, UINT16_MAX + 1);
-    rte_bytes token = rte_read_blob(reader);
-    reader->bad = token.size != sizeof invitation.token;
-    if (!reader->bad)
-        memcpy(invitation.token, token.data, token.size);
-    return invitation;
+    char port[6], token[2 * RTE_TOKEN_SIZE + 1], more;
+    uint32_t number;
+    if (sscanf(text, "%45[^/]/%5[0-9]/%64[0-9a-f]%c", invitation->address, port, token, &more) !=
+            3 ||
+        strlen(token) != sizeof token - 1 || !rte_parse_u32(port, UINT16_MAX, &number))
+        return false;
+    invitation->port = (uint16_t)number;
+    for (size_t i = 0; i < RTE_TOKEN_SIZE; i++)
+        invitation->token[i] =
+            (uint8_t)strtol((char[]){ token[2 * i], token[2 * i + 1], 0 }, NULL, 16);
+    return true;
 }
 
 /* Returns the socket, which is then the caller's. */

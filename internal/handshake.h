@@ -19,8 +19,11 @@ typedef struct rte_invitation {
     uint8_t token[RTE_TOKEN_SIZE];
 } rte_invitation;
 
-void rte_write_invitation(rte_writer *writer, const rte_invitation *invitation);
-rte_invitation rte_read_invitation(rte_reader *reader);
+/* As text, it is "address/port/token". */
+enum { RTE_INVITATION_SIZE = INET6_ADDRSTRLEN + 8 + 2 * RTE_TOKEN_SIZE };
+
+const char *rte_invitation_text(const rte_invitation *invitation, char text[RTE_INVITATION_SIZE]);
+bool rte_invitation_parse(const char *text, rte_invitation *invitation);
 
 typedef struct rte_handshake rte_handshake;
 

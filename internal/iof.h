@@ -26,6 +26,12 @@ bool rte_iof_drain(rte_iof *iof, uint32_t local, bool urgent);
 /* The same for all ranks, whose streams it then closes. */
 bool rte_iof_finish(rte_iof *iof);
 
+/* To be called once every rank has exited, when only what they left behind still writes. */
+void rte_iof_start_lingering(rte_iof *iof);
+/* Whether we have made those writers wait since the last call, for no more than a filter could have
+ * had on its way. */
+bool rte_iof_has_held_back(rte_iof *iof);
+
 void rte_on_output_credit(rte_delivery *delivery);
 void rte_on_input(rte_delivery *delivery);
 

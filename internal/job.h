@@ -12,7 +12,8 @@ typedef struct rte_rank {
     uint32_t rank;
     pid_t pid; /* 0 until it has started */
     int exit_status;
-    uint32_t barriers; /* the PMI barriers that it has entered */
+    uint32_t barriers;    /* the PMI barriers that it has entered */
+    uint32_t collectives; /* and those of rte.h */
     bool named_open_mpi;
 } rte_rank;
 
@@ -42,12 +43,16 @@ struct rte_job {
     struct rte_iof *iof;
     struct rte_outfiles *files;
     struct rte_pmi_server *pmi;
+    struct rte_service *service;
+    uint32_t started, exited; /* of the ranks here */
+    rte_watch linger;
 
     rte_list unreported; /* ranks that have exited, but whose output is still to go */
     rte_writer exits;    /* for the next RTE_MSG_EXITED */
     rte_watch exits_due;
     bool stopped; /* by SIGSTOP */
-    bool ending;  /* it has been told to, or has to */
+    int64_t resumed_at;
+    bool ending; /* it has been told to, or has to */
     bool no_process_left, done;
     rte_pool pool;
 };
@@ -62,23 +67,35 @@ void rte_read_launch(rte_reader *body, rte_job *job);
 typedef struct rte_rank_exit {
     uint32_t rank;
     int status;
-    uint32_t barriers;
+    uint32_t barriers, collectives;
 } rte_rank_exit;
 
 void rte_write_exit(rte_writer *body, rte_rank_exit exit);
 rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job);
 
+/* What a failure means for its job. */
+typedef enum rte_severity { RTE_TOLERABLE, RTE_FATAL, RTE_NEVER_STARTED } rte_severity;
+
 rte_job *rte_job_find(const rte_daemon *daemon, uint32_t number);
 /* Kills what is left of it. */
 void rte_job_free(rte_job *job);
 
-/* Tells the launcher that the job has failed and must end. */
+/* Tells the launcher, unless the job is already ending. */
+void rte_job_report_failure(rte_job *job, int exit_status, rte_severity severity, const char *text);
+/* The same for a failure that must end the job. */
 void rte_job_fail(rte_job *job, int exit_status, const char *format, ...) RTE_PRINTF(3, 4);
 /* The same for a rank that asks for it. What the rank has written goes first. */
 void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how);
 /* Sends the reports that were waiting for output to go. */
 void rte_job_report(rte_job *job);
 
+/* In ranks.c. Returns false, having reported why, if no rank has been started. */
+bool rte_ranks_start(rte_job *job);
+/* For an external job, in which there is no exit to see: the rank has hung up. */
+void rte_job_rank_left(rte_job *job, uint32_t local);
+
+/* RTE_NONE if the rank is not on this host. */
+uint32_t rte_job_local_index(const rte_job *job, uint32_t rank);
 const char *rte_job_host(const rte_job *job, uint32_t rank);
 /* NULL if the rank has none. */
 const rte_seat *rte_job_seat(const rte_job *job, uint32_t rank);

@@ -98,6 +98,7 @@ void rte_write_exit(rte_writer *body, rte_rank_exit exit)
     rte_write_u32(body, exit.rank);
     rte_write_u32(body, (uint32_t)exit.status);
     rte_write_u32(body, exit.barriers);
+    rte_write_u32(body, exit.collectives);
 }
 
 rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job)
@@ -105,5 +106,6 @@ rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job)
     rte_rank_exit exit = { .rank = rte_read_index(body, job->size) };
     exit.status = (int)rte_read_index(body, 256);
     exit.barriers = rte_read_u32(body);
+    exit.collectives = rte_read_u32(body);
     return exit;
 }

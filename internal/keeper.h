@@ -19,7 +19,7 @@ typedef struct rte_keeper_plan {
     bool merge_stderr;
     uint32_t terminal_rows, terminal_columns;
     uint32_t grace_ms;
-    int door; /* or -1 */
+    int door;
 
     void *context;
     /* Runs in the keeper, on several threads: fills in all of `command` but its descriptors. */

@@ -28,9 +28,7 @@ enum {
     MAX_STARTERS = 8,
     RANKS_PER_STARTER = 2,
     /* More would take the terminals that people need to log in. */
-    MAX_TERMINALS = 1024,
-    /* How long a filter behind a rank that ended well, as in `prog > >(tee log)`, has to finish. */
-    LINGER_MS = 250
+    MAX_TERMINALS = 1024
 };
 
 typedef struct kept_rank {
@@ -43,7 +41,8 @@ typedef struct keeper_state {
     kept_rank *ranks;
     atomic_uint next_to_start;
     sem_t starters_done;
-    uint32_t running, last_reaped;
+    uint32_t last_found;
+    int signal;        /* the one being sent */
     int64_t kill_time; /* 0: not set */
     rte_strings litter;
     rte_pool pool;
@@ -120,7 +119,7 @@ static pid_t start_process(const rte_keeper_plan *plan, uint32_t index, const in
         .fds = { theirs[RTE_FD_STDIN] >= 0 ? theirs[RTE_FD_STDIN] : STDIN_FILENO,
                  theirs[RTE_FD_STDOUT], theirs[plan->merge_stderr ? RTE_FD_STDOUT : RTE_FD_STDERR],
                  theirs[RTE_FD_PMI], RTE_FD_DOOR },
-        .fd_count = RTE_FD_DOOR + (plan->door >= 0),
+        .fd_count = RTE_FD_DOOR + 1,
         .signals_are_default = true
     };
     plan->describe(plan->context, index, &pool, &command);
@@ -194,13 +193,31 @@ static void start_ranks(keeper_state *keeper)
     start_ranks_in_turn(keeper);
     while (helpers > 0)
         helpers -= sem_wait(&keeper->starters_done) == 0;
-    for (uint32_t index = 0; index < keeper->plan->count; index++)
-        keeper->running += keeper->ranks[index].running;
 }
 
 /* Keeping */
 
-static void signal_ranks(const keeper_state *keeper, int signal)
+/* Pids tend to come up in order, so the search begins where the last one ended. */
+static uint32_t index_of_running(keeper_state *keeper, pid_t pid)
+{
+    for (uint32_t step = 0; step < keeper->plan->count; step++) {
+        uint32_t index = (keeper->last_found + step) % keeper->plan->count;
+        if (keeper->ranks[index].pid == pid && keeper->ranks[index].running)
+            return keeper->last_found = index;
+    }
+    return RTE_NONE;
+}
+
+/* Such as the one that timeout(1) makes for itself, behind a wrapper script. */
+static void signal_other_group(void *context, pid_t pid)
+{
+    keeper_state *keeper = context;
+    if (getpgid(pid) == pid && pid != getpid() && getsid(pid) == getpid() &&
+        index_of_running(keeper, pid) == RTE_NONE)
+        kill(-pid, keeper->signal);
+}
+
+static void signal_ranks(keeper_state *keeper, int signal)
 {
     for (uint32_t index = 0; index < keeper->plan->count; index++) {
         const kept_rank *rank = &keeper->ranks[index];
@@ -208,21 +225,18 @@ static void signal_ranks(const keeper_state *keeper, int signal)
         if (rank->running || (rank->pid && getpgid(rank->pid) < 0))
             kill(-rank->pid, signal);
     }
+    keeper->signal = signal;
+    if (signal != SIGKILL && signal != SIGUSR1 && signal != SIGUSR2)
+        rte_each_process(signal_other_group, keeper);
 }
 
 static void note_exit(keeper_state *keeper, pid_t pid, int status, bulletin *draft)
 {
-    /* Ranks tend to end in order, so the search begins where the last one ended. */
-    for (uint32_t step = 0; step < keeper->plan->count; step++) {
-        uint32_t index = (keeper->last_reaped + step) % keeper->plan->count;
-        if (keeper->ranks[index].pid == pid && keeper->ranks[index].running) {
-            keeper->ranks[index].running = false;
-            keeper->running--;
-            keeper->last_reaped = index;
-            add_news(draft, (rte_keeper_news){ RTE_RANK_EXITED, index, status, 0 });
-            return;
-        }
-    }
+    uint32_t index = index_of_running(keeper, pid);
+    if (index == RTE_NONE)
+        return;
+    keeper->ranks[index].running = false;
+    add_news(draft, (rte_keeper_news){ RTE_RANK_EXITED, index, status, 0 });
 }
 
 /* Returns whether any child is left. */
@@ -262,8 +276,6 @@ static bool watch_children(keeper_state *keeper, int exits, bulletin *draft)
     while (reap_children(keeper, draft)) {
         post_bulletin(draft);
         int64_t now = rte_now_ms();
-        if (keeper->running == 0 && !keeper->kill_time)
-            keeper->kill_time = now + LINGER_MS;
         if (keeper->kill_time && now >= keeper->kill_time)
             return true;
         struct pollfd events[] = { { KEEPER_SOCKET, POLLIN, 0 }, { exits, POLLIN, 0 } };
@@ -308,7 +320,7 @@ static bool detach_keeper(int socket, int door)
     rte_reset_signals();
     int empty[2];
     socket = fcntl(socket, F_DUPFD, RTE_MAX_INHERITED_FDS);
-    door = fcntl(door >= 0 ? door : socket, F_DUPFD, RTE_MAX_INHERITED_FDS);
+    door = fcntl(door, F_DUPFD, RTE_MAX_INHERITED_FDS);
     if (dup2(socket, KEEPER_SOCKET) < 0 || dup2(door, RTE_FD_DOOR) < 0)
         return false;
     rte_close_from(RTE_FD_DOOR + 1);

@@ -3,11 +3,13 @@
  * Messages and calls only change state. The steps are all taken in review(), from the event loop.
  */
 #include "internal/address.h"
+#include "internal/gateway.h"
 #include "internal/launcher_state.h"
-#include "internal/lifeline.h"
+#include "internal/spawn.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,42 +80,76 @@ static rte_status place_launch(rte_launch *launch, rte_error *error)
 
 /* Launching */
 
+void rte_launch_signal(const rte_launch *launch, int signal, bool ends)
+{
+    if (!launch->number)
+        return;
+    rte_writer body = rte_body_of(launch->number);
+    rte_write_string(&body, rte_signal_name(signal));
+    rte_write_u32(&body, ends);
+    rte_daemon_send(launch->run->launcher->daemon, RTE_EVERY_DAEMON, RTE_MSG_SIGNAL, &body);
+}
+
+static bool is_withdrawn(const rte_launch *launch)
+{
+    return launch->refusal.status != RTE_OK;
+}
+
+/* A job that cannot be started fails its run, unless a rank is there to be told instead. */
+static void fail_launch(rte_launch *launch, int exit_status, const rte_error *why)
+{
+    if (!launch->asker.daemon) {
+        rte_run_fail(launch->run, exit_status, true, why->text);
+    } else if (!is_withdrawn(launch)) {
+        launch->refusal = *why;
+        rte_launch_signal(launch, SIGKILL, true);
+        rte_watch_soon(&launch->run->launcher->review);
+    }
+}
+
+enum { PMI_NAME_SIZE = 32 };
+
+/* MPICH names shared memory after it, so it must differ from every other job's on a host. */
+static const char *pmi_name_of(const rte_launch *launch, char name[PMI_NAME_SIZE])
+{
+    snprintf(name, PMI_NAME_SIZE, "rte-%08" PRIx32 "-%u",
+             launch->run->launcher->daemon->router.family, launch->number);
+    return name;
+}
+
 static void send_launch(rte_launch *launch)
 {
-    rte_job_run *run = launch->run;
-    rte_daemon *daemon = run->launcher->daemon;
+    rte_run *run = launch->run;
     launch->number = ++run->launcher->jobs_launched;
-    /* MPICH names shared memory after it, so it must differ from every other job's on a host. */
-    char pmi_name[32];
-    snprintf(pmi_name, sizeof pmi_name, "rte-%08" PRIx32 "-%u", daemon->router.family,
-             launch->number);
+    launch->hosts_starting = launch->busy_count;
     /* The daemons have no use for what has gone into the placement. */
     rte_spec spec = launch->spec;
     spec.hosts = (rte_host_list){ 0 };
     spec.policy = (rte_policy){ 0 };
     rte_writer body = { 0 };
-    rte_write_launch(&body, launch->number, pmi_name, &spec, run->launcher->cluster,
-                     &launch->placement);
-    rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_LAUNCH, &body);
+    char name[PMI_NAME_SIZE];
+    rte_write_launch(&body, launch->number, pmi_name_of(launch, name), &spec,
+                     run->launcher->cluster, &launch->placement);
+    rte_daemon_send(run->launcher->daemon, RTE_EVERY_DAEMON, RTE_MSG_LAUNCH, &body);
     if (launch == run->first && rte_run_input_room(run))
         run->owner.wants_input(run->owner.context);
 }
 
 static void advance_launch(rte_launch *launch)
 {
-    rte_job_run *run = launch->run;
+    rte_run *run = launch->run;
     if (!launch->placed) {
         rte_error error;
         rte_status status = run->launcher->unanswered ? RTE_EAGAIN : place_launch(launch, &error);
         if (status == RTE_EAGAIN)
             return;
-        if (status == RTE_OK && run->owner.placed)
+        if (status == RTE_OK && run->owner.placed && launch == run->first)
             status = run->owner.placed(run->owner.context, run->launcher->cluster,
                                        &launch->placement, &error);
         if (status == RTE_EAGAIN)
             run->ending = true;
         else if (status != RTE_OK)
-            rte_run_fail(run, rte_exit_status_of(&error), true, error.text);
+            fail_launch(launch, rte_exit_status_of(&error), &error);
         if (status != RTE_OK)
             return;
         launch->placed = true;
@@ -123,16 +159,50 @@ static void advance_launch(rte_launch *launch)
         send_launch(launch);
 }
 
-/* Ending */
-
-rte_launch *rte_launch_of(const rte_delivery *delivery)
+static void answer_asker(rte_launch *launch)
 {
-    RTE_EACH(rte_launch, launch, &delivery->daemon->launcher->launches)
-        if (launch->number == delivery->job->number)
-            return delivery->source < launch->share_count ? launch : NULL;
+    rte_asker asker = launch->asker;
+    launch->asker.daemon = NULL;
+    if (!asker.daemon)
+        return;
+    if (is_withdrawn(launch) || !launch->number) {
+        rte_refuse(&asker, is_withdrawn(launch) ? launch->refusal.status : RTE_ELOST, "%s",
+                   is_withdrawn(launch) ? launch->refusal.text
+                                        : "the job was ended before it started");
+        return;
+    }
+    rte_writer fields = { 0 };
+    char name[PMI_NAME_SIZE];
+    rte_write_u64(&fields, RTE_JOB_ID(asker.daemon->router.family, launch->number));
+    rte_write_u32(&fields, launch->placement.size);
+    rte_write_string(&fields, pmi_name_of(launch, name));
+    rte_answer(&asker, RTE_OK, &fields, (rte_bytes){ 0 });
+}
+
+rte_launch *rte_launch_find(const rte_launcher *launcher, uint32_t number)
+{
+    RTE_EACH(rte_launch, launch, &launcher->launches)
+        if (launch->number == number)
+            return launch;
     return NULL;
 }
 
+rte_launch *rte_launch_of(const rte_delivery *delivery)
+{
+    rte_launch *launch = rte_launch_find(delivery->daemon->launcher, delivery->job->number);
+    return launch && delivery->source < launch->share_count ? launch : NULL;
+}
+
+void rte_on_started(rte_delivery *delivery)
+{
+    rte_launch *launch = rte_launch_of(delivery);
+    if (launch && --launch->hosts_starting == 0 && !is_withdrawn(launch))
+        answer_asker(launch);
+}
+
+/* Ending */
+
+/* Takes back all that a rank held: its slot, its names, its ports and the jobs that it owned. */
 static void release_rank(rte_launch *launch, uint32_t rank)
 {
     if (launch->released && launch->released[rank])
@@ -140,6 +210,11 @@ static void release_rank(rte_launch *launch, uint32_t rank)
     rte_map_release(launch->run->launcher->cluster, &launch->placement, rank);
     if (launch->released)
         launch->released[rank] = true;
+    rte_daemon *daemon = launch->run->launcher->daemon;
+    rte_name name = { RTE_JOB_ID(daemon->router.family, launch->number), rank };
+    rte_names_forget(daemon, name);
+    rte_ports_forget(daemon, name);
+    rte_spawn_forget(daemon, name);
 }
 
 static void count_out(rte_launch *launch, uint32_t daemon)
@@ -163,10 +238,16 @@ void rte_on_failed(rte_delivery *delivery)
 {
     rte_launch *launch = rte_launch_of(delivery);
     int exit_status = (int)rte_read_index(&delivery->body, 256);
-    bool fatal = rte_read_u32(&delivery->body);
-    const char *text = rte_read_string(&delivery->body);
-    if (launch && !delivery->body.bad)
-        rte_run_fail(launch->run, exit_status, fatal, text);
+    uint32_t severity = rte_read_u32(&delivery->body);
+    rte_error why;
+    rte_fail(&why, exit_status == RTE_EXIT_NOT_FOUND ? RTE_ENOTFOUND : RTE_ESYSTEM, "%s",
+             rte_read_string(&delivery->body));
+    if (!launch || delivery->body.bad || is_withdrawn(launch))
+        return;
+    if (severity == RTE_NEVER_STARTED)
+        fail_launch(launch, exit_status, &why);
+    else
+        rte_run_fail(launch->run, exit_status, severity == RTE_FATAL, why.text);
 }
 
 void rte_on_exited(rte_delivery *delivery)
@@ -179,8 +260,13 @@ void rte_on_exited(rte_delivery *delivery)
         rte_daemon_check(delivery->daemon, rte_watch_after(&launch->gone_due, GONE_BATCH_MS));
     rte_write_raw(&launch->gone, body->at, body->left);
     rte_daemon_check(delivery->daemon, !launch->gone.failed);
-    while (rte_reader_more(body))
-        release_rank(launch, rte_read_exit(body, delivery->job).rank);
+    const rte_owner *owner = &launch->run->owner;
+    while (rte_reader_more(body)) {
+        rte_rank_exit exit = rte_read_exit(body, delivery->job);
+        release_rank(launch, exit.rank);
+        if (owner->exited && !is_withdrawn(launch))
+            owner->exited(owner->context, (rte_name){ delivery->job->id, exit.rank }, exit.status);
+    }
 }
 
 void rte_on_done(rte_delivery *delivery)
@@ -190,7 +276,7 @@ void rte_on_done(rte_delivery *delivery)
         count_out(launch, delivery->source);
 }
 
-void rte_launches_lose_hosts(rte_launcher *launcher, const char *text)
+void rte_launches_lose_hosts(rte_launcher *launcher, const rte_error *why)
 {
     RTE_EACH(rte_launch, launch, &launcher->launches) {
         bool hit = !launch->placed; /* it was waiting to hear from them */
@@ -201,13 +287,13 @@ void rte_launches_lose_hosts(rte_launcher *launcher, const char *text)
                 hit = true;
             }
         if (hit)
-            rte_run_fail(launch->run, RTE_EXIT_RUNTIME, true, text);
+            fail_launch(launch, RTE_EXIT_RUNTIME, why);
     }
 }
 
 static void free_launch(rte_launch *launch)
 {
-    rte_job_run *run = launch->run;
+    rte_run *run = launch->run;
     rte_list_remove(&run->launcher->launches, launch);
     run->launch_count--;
     if (run->first == launch)
@@ -227,19 +313,29 @@ static void finish_launch(rte_launch *launch)
         rte_writer body = rte_body_of(launch->number);
         rte_daemon_send(launch->run->launcher->daemon, RTE_EVERY_DAEMON, RTE_MSG_FORGET, &body);
     }
+    answer_asker(launch);
     free_launch(launch);
+}
+
+static bool is_ending(const rte_launch *launch)
+{
+    return launch->run->ending || is_withdrawn(launch);
 }
 
 static void review(void *context)
 {
     rte_launcher *launcher = context;
     RTE_EACH(rte_launch, launch, &launcher->launches) {
-        if (!launch->number && !launch->run->ending)
+        if (!launch->number && !is_ending(launch))
             advance_launch(launch);
-        if (launch->number ? launch->busy_count == 0 : launch->run->ending)
+        /* A login that hangs has no ranks behind it to wait for. */
+        for (uint32_t id = 0; launch->number && is_ending(launch) && id < launch->share_count; id++)
+            if (launcher->daemons[id].starting)
+                count_out(launch, id);
+        if (launch->number ? launch->busy_count == 0 : is_ending(launch))
             finish_launch(launch);
     }
-    RTE_EACH(rte_job_run, run, &launcher->runs)
+    RTE_EACH(rte_run, run, &launcher->runs)
         if (run->launch_count == 0) {
             run->owner.ended(run->owner.context, run->exit_status);
             rte_run_free(run);
@@ -248,7 +344,7 @@ static void review(void *context)
 
 /* Life cycle */
 
-rte_launch *rte_launch_new(rte_job_run *run, const rte_spec *spec)
+rte_launch *rte_launch_new(rte_run *run, const rte_spec *spec)
 {
     rte_launch *launch = calloc(1, sizeof *launch);
     if (!launch)
@@ -287,11 +383,16 @@ rte_launcher *rte_launcher_new(rte_daemon *daemon, const rte_settings *settings,
     return daemon->launcher = launcher;
 }
 
+bool rte_launcher_invite(rte_launcher *launcher, const char *host, const char *invitation)
+{
+    char *copy = rte_pool_format(&launcher->daemon->pool, "%s", invitation);
+    return copy && rte_table_set(&launcher->invitations, host, strlen(host), copy);
+}
+
 void rte_launcher_pause(rte_launcher *launcher, bool paused)
 {
     rte_writer body = rte_body_of(paused);
     rte_daemon_send(launcher->daemon, RTE_EVERY_DAEMON, RTE_MSG_PAUSE, &body);
-    rte_lifelines_flush(launcher->daemon);
 }
 
 void rte_launcher_free(rte_launcher *launcher)
@@ -300,8 +401,13 @@ void rte_launcher_free(rte_launcher *launcher)
         return;
     RTE_EACH(rte_launch, launch, &launcher->launches)
         free_launch(launch);
-    RTE_EACH(rte_job_run, run, &launcher->runs)
+    RTE_EACH(rte_run, run, &launcher->runs)
         rte_run_free(run);
+    rte_spawn_clear(launcher->daemon);
+    rte_names_forget(launcher->daemon, (rte_name){ RTE_ANY_JOB, RTE_ANY_RANK });
+    rte_ports_forget(launcher->daemon, (rte_name){ RTE_ANY_JOB, RTE_ANY_RANK });
+    rte_gateways_close(launcher->daemon);
+    rte_table_clear(&launcher->invitations, NULL);
     rte_watch_stop(&launcher->review);
     rte_cluster_free(launcher->cluster);
     rte_table_clear(&launcher->own_names, NULL);

@@ -11,11 +11,14 @@ typedef struct rte_launcher rte_launcher;
 rte_launcher *rte_launcher_new(rte_daemon *daemon, const rte_settings *settings, rte_error *error);
 void rte_launcher_free(rte_launcher *launcher);
 
+/* Says that a host's daemon already runs, and how to call it. Returns false when out of memory. */
+bool rte_launcher_invite(rte_launcher *launcher, const char *host, const char *invitation);
+
 /* Tells the daemons not to expect heartbeats, just before the process stops itself, or to again. */
 void rte_launcher_pause(rte_launcher *launcher, bool paused);
 
 /* A run is what one command starts: a job, with one owner and one exit status. */
-typedef struct rte_job_run rte_job_run;
+typedef struct rte_run rte_run;
 
 /* The owner of a run. All of these are called from the event loop. */
 typedef struct rte_owner {
@@ -26,6 +29,8 @@ typedef struct rte_owner {
     bool placed_wants_topologies;
     /* Whole lines, or a piece that is too old or too long to wait for the rest. */
     void (*output)(void *context, rte_name from, uint32_t stream, rte_bytes text);
+    /* Optional. A rank has exited; see the spec's `exits_follow_output`. */
+    void (*exited)(void *context, rte_name rank, int exit_status);
     /* rte_run_input_room() has become more than 0. */
     void (*wants_input)(void *context);
     /* A failure, in words: the first, and the one that ends the run if that is another. */
@@ -35,24 +40,25 @@ typedef struct rte_owner {
 } rte_owner;
 
 /* Copies `spec` and `owner`. Returns NULL when out of memory; other failures go to the owner. */
-rte_job_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const rte_owner *owner);
+rte_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const rte_owner *owner);
 
 /* Sends a signal to every rank. */
-void rte_run_signal(rte_job_run *run, int signal);
+void rte_run_signal(rte_run *run, int signal);
 /* The same, and SIGKILL after the grace time. The first status that a run is given stands. */
-void rte_run_end(rte_job_run *run, int exit_status, int signal);
+void rte_run_end(rte_run *run, int exit_status, int signal);
 
 /* While a stream is held the hosts get no more credit for it, so its output soon stops. */
-void rte_run_hold_output(rte_job_run *run, uint32_t stream, bool held);
+void rte_run_hold_output(rte_run *run, uint32_t stream, bool held);
 
 /* How much stdin the ranks can be sent now. */
-size_t rte_run_input_room(const rte_job_run *run);
+size_t rte_run_input_room(const rte_run *run);
 /* No bytes is end of file. */
-void rte_run_input(rte_job_run *run, rte_bytes bytes);
+void rte_run_input(rte_run *run, rte_bytes bytes);
 
 void rte_on_daemon_up(rte_delivery *delivery);
 void rte_on_daemon_down(rte_delivery *delivery);
 void rte_on_topology(rte_delivery *delivery);
+void rte_on_started(rte_delivery *delivery);
 void rte_on_failed(rte_delivery *delivery);
 void rte_on_exited(rte_delivery *delivery);
 void rte_on_done(rte_delivery *delivery);

@@ -1,9 +1,11 @@
-/* launcher_state.h - shared by the launcher's files: fleet.c, launcher.c and run.c. */
+/* launcher_state.h - shared by the launcher's files: fleet.c, launcher.c, run.c and its services.
+ */
 #ifndef RTE_LAUNCHER_STATE_H
 #define RTE_LAUNCHER_STATE_H
 
 #include "internal/iof.h"
 #include "internal/launcher.h"
+#include "internal/names.h"
 #include "internal/topology.h"
 
 /* What only the launcher knows of a daemon. */
@@ -22,6 +24,12 @@ struct rte_launcher {
     rte_list launches, runs;
     uint32_t jobs_launched;
     rte_watch review;
+    rte_table invitations; /* by host */
+
+    /* What ranks have asked for */
+    rte_names names;
+    rte_list ports, gateways, owned_runs;
+    uint32_t gateways_made;
 };
 
 /* One daemon's part in a job. */
@@ -35,8 +43,11 @@ typedef struct rte_share {
 /* A job, from the request to its end. */
 typedef struct rte_launch {
     rte_node node;
-    rte_job_run *run;
+    rte_run *run;
     rte_spec spec;
+    rte_asker asker; /* a rank that waits to hear that it has started; else its daemon is NULL */
+    uint32_t hosts_starting;
+    rte_error refusal; /* set if it is being withdrawn, without harm to its run */
     bool placed;
     rte_placement placement;
     uint32_t number;   /* 0 until it is launched */
@@ -48,7 +59,7 @@ typedef struct rte_launch {
     rte_pool pool;
 } rte_launch;
 
-struct rte_job_run {
+struct rte_run {
     rte_node node;
     rte_launcher *launcher;
     rte_owner owner;
@@ -74,15 +85,18 @@ rte_status rte_fleet_describe(rte_launcher *launcher, rte_topology_use use, rte_
 /* launcher.c: the jobs */
 
 /* Returns NULL when out of memory. */
-rte_launch *rte_launch_new(rte_job_run *run, const rte_spec *spec);
+rte_launch *rte_launch_new(rte_run *run, const rte_spec *spec);
+rte_launch *rte_launch_find(const rte_launcher *launcher, uint32_t number);
+/* Signals its ranks, if it has been launched. */
+void rte_launch_signal(const rte_launch *launch, int signal, bool ends);
 rte_launch *rte_launch_of(const rte_delivery *delivery);
-/* Fails each run that needs a host which has just been marked lost. */
-void rte_launches_lose_hosts(rte_launcher *launcher, const char *text);
+/* Fails each job that needs a host which has just been marked lost. */
+void rte_launches_lose_hosts(rte_launcher *launcher, const rte_error *why);
 
 /* run.c: the owner's side */
 
 /* Gives the run its status, unless it has one, and tells the owner. */
-void rte_run_fail(rte_job_run *run, int exit_status, bool fatal, const char *text);
-void rte_run_free(rte_job_run *run);
+void rte_run_fail(rte_run *run, int exit_status, bool fatal, const char *text);
+void rte_run_free(rte_run *run);
 
 #endif

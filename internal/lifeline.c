@@ -3,6 +3,7 @@
 
 #include "internal/agent.h"
 #include "internal/direct.h"
+#include "internal/handshake.h"
 #include "internal/tree.h"
 
 #include <errno.h>
@@ -25,6 +26,7 @@ struct rte_lifeline {
     int broken_by;  /* an errno value, or 0 for end of file */
 
     rte_agent agent;
+    rte_handshake *call; /* in place of the agent, for a daemon that already runs */
     rte_watch greeting, errors, exit_deadline;
     char heard[sizeof RTE_GREETING + 32]; /* the last line so far, while it could be the greeting */
     size_t heard_size;
@@ -43,6 +45,7 @@ void rte_lifeline_cut(rte_lifeline *lifeline)
     rte_watch_stop(&lifeline->greeting);
     rte_watch_stop(&lifeline->errors);
     rte_watch_stop(&lifeline->exit_deadline);
+    rte_handshake_free(lifeline->call);
     rte_agent_end(&lifeline->agent);
     free(lifeline);
 }
@@ -235,47 +238,79 @@ static void on_greeting_bytes(void *context)
     }
 }
 
+static void await_greeting(rte_lifeline *lifeline)
+{
+    rte_daemon *daemon = lifeline->daemon;
+    const rte_agent *agent = &lifeline->agent;
+    rte_watch_init(&lifeline->greeting, daemon->base, agent->output, EV_READ | EV_PERSIST,
+                   on_greeting_bytes, lifeline);
+    rte_watch_init(&lifeline->errors, daemon->base, agent->errors, EV_READ | EV_PERSIST,
+                   on_agent_errors, lifeline);
+    rte_watch_init(&lifeline->exit_deadline, daemon->base, -1, 0, explain_break, lifeline);
+    rte_daemon_check(daemon, rte_watch_start(&lifeline->greeting) &&
+                                 (agent->errors < 0 || rte_watch_start(&lifeline->errors)));
+}
+
+/* The socket stands in for an agent's stdin and stdout. */
+static void on_child_reached(void *context, int socket)
+{
+    rte_lifeline *lifeline = context;
+    lifeline->agent.input = socket;
+    lifeline->agent.output = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (lifeline->agent.output >= 0)
+        await_greeting(lifeline);
+    else
+        give_up_on(lifeline, "it cannot be reached by TCP");
+}
+
+static void call_child(rte_lifeline *lifeline, const char *text)
+{
+    rte_daemon *daemon = lifeline->daemon;
+    rte_invitation invitation;
+    if (rte_invitation_parse(text, &invitation))
+        lifeline->call =
+            rte_handshake_call(daemon->base, &invitation, daemon->settings.host_timeout_ms,
+                               on_child_reached, lifeline);
+    if (!lifeline->call)
+        on_child_reached(lifeline, -1);
+}
+
 void rte_lifeline_to_child(rte_daemon *daemon, uint32_t child, rte_bytes hello)
 {
     rte_lifeline *lifeline = new_lifeline(daemon, child);
     if (!lifeline)
         return;
-    daemon->members[child].lifeline = lifeline;
-    rte_error error;
-    if (rte_agent_start(&lifeline->agent, daemon, &daemon->members[child], &error) != RTE_OK) {
-        give_up_on(lifeline, error.text);
-        return;
-    }
+    rte_member *member = &daemon->members[child];
+    member->lifeline = lifeline;
     /* A daemon calls itself 0 until its hello says otherwise. */
     rte_link_send(lifeline->link, &(rte_message){ .type = RTE_MSG_HELLO, .head = hello });
-    rte_watch_init(&lifeline->greeting, daemon->base, lifeline->agent.output, EV_READ | EV_PERSIST,
-                   on_greeting_bytes, lifeline);
-    rte_watch_init(&lifeline->errors, daemon->base, lifeline->agent.errors, EV_READ | EV_PERSIST,
-                   on_agent_errors, lifeline);
-    rte_watch_init(&lifeline->exit_deadline, daemon->base, -1, 0, explain_break, lifeline);
-    rte_daemon_check(daemon,
-                     rte_watch_start(&lifeline->greeting) && rte_watch_start(&lifeline->errors));
     start_heartbeats(daemon);
+    rte_error error;
+    if (member->invitation)
+        call_child(lifeline, member->invitation);
+    else if (rte_agent_start(&lifeline->agent, daemon, member, &error) == RTE_OK)
+        await_greeting(lifeline);
+    else
+        give_up_on(lifeline, error.text);
 }
 
-void rte_lifeline_to_parent(rte_daemon *daemon)
+/* There are no heartbeats until the hello, since the launcher may be stopped meanwhile. */
+void rte_lifeline_to_parent(rte_daemon *daemon, int in, int out)
 {
     static const char greeting[] = RTE_GREETING RTE_PROTOCOL "\n";
     rte_lifeline *lifeline = new_lifeline(daemon, RTE_NONE);
     if (!lifeline)
         return;
     lifeline->is_parent = lifeline->greeted = true;
-    int error = rte_write_all(STDOUT_FILENO, (rte_bytes){ greeting, strlen(greeting) });
+    int error = rte_write_all(out, (rte_bytes){ greeting, strlen(greeting) });
     if (error) {
         give_up_on(lifeline, strerror(error));
         return;
     }
-    fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK);
-    fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK);
-    rte_link_read_from(lifeline->link, STDIN_FILENO);
-    rte_link_write_to(lifeline->link, STDOUT_FILENO);
-    daemon->settings.host_timeout_ms = RTE_DEFAULT_HOST_TIMEOUT_MS;
-    start_heartbeats(daemon);
+    fcntl(in, F_SETFL, O_NONBLOCK);
+    fcntl(out, F_SETFL, O_NONBLOCK);
+    rte_link_read_from(lifeline->link, in);
+    rte_link_write_to(lifeline->link, out);
 }
 
 void rte_lifeline_name_parent(rte_daemon *daemon)
@@ -283,7 +318,7 @@ void rte_lifeline_name_parent(rte_daemon *daemon)
     rte_lifeline *lifeline = daemon->lifelines.first;
     lifeline->peer = rte_route_parent(&daemon->router, daemon->router.self);
     daemon->members[lifeline->peer].lifeline = lifeline;
-    rte_daemon_check(daemon, rte_watch_after(&daemon->heartbeat, beat_ms(daemon)));
+    start_heartbeats(daemon);
 }
 
 /* Using them */
@@ -301,11 +336,15 @@ void rte_lifelines_send_down(rte_daemon *daemon, const rte_message *message)
             rte_lifeline_send(lifeline, message);
 }
 
-void rte_lifelines_flush(rte_daemon *daemon)
+bool rte_lifelines_flush(rte_daemon *daemon)
 {
+    bool flushed = true;
     RTE_EACH(rte_lifeline, lifeline, &daemon->lifelines)
-        if (lifeline->link)
+        if (lifeline->link && lifeline->greeted) {
             rte_link_flush(lifeline->link);
+            flushed = flushed && !rte_link_backlog(lifeline->link);
+        }
+    return flushed;
 }
 
 bool rte_lifelines_own_process(const rte_daemon *daemon, pid_t pid)

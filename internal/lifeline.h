@@ -16,8 +16,8 @@ typedef struct rte_lifeline rte_lifeline;
  * does not blame the others. */
 enum { RTE_BEATS_TO_TIME_OUT = 10 };
 
-/* Greets the parent on our stdout and awaits its hello on our stdin. */
-void rte_lifeline_to_parent(rte_daemon *daemon);
+/* Greets the parent and awaits its hello. The descriptors are borrowed. */
+void rte_lifeline_to_parent(rte_daemon *daemon, int in, int out);
 /* To be called once the hello has said who the parent is. */
 void rte_lifeline_name_parent(rte_daemon *daemon);
 
@@ -29,8 +29,9 @@ void rte_lifeline_cut(rte_lifeline *lifeline);
 /* With no lifeline, or a broken one, the message is dropped. */
 void rte_lifeline_send(rte_lifeline *lifeline, const rte_message *message);
 void rte_lifelines_send_down(rte_daemon *daemon, const rte_message *message);
-/* Writes out what is queued, without waiting for the event loop. */
-void rte_lifelines_flush(rte_daemon *daemon);
+/* Writes out what is queued, without waiting for the event loop. Returns whether all of it went to
+ * the children that have greeted us. */
+bool rte_lifelines_flush(rte_daemon *daemon);
 bool rte_lifelines_own_process(const rte_daemon *daemon, pid_t pid);
 
 /* Sends a heartbeat on a link to `peer`. Returns false if the peer has been silent for too long. */

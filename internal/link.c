@@ -8,9 +8,9 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <sys/uio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -33,9 +33,12 @@ struct rte_link {
     rte_writer incoming;                /* the start of a frame */
     rte_writer unfinished[RTE_LANES];   /* the first frames of a message */
 
+    bool allows_fds;
+    rte_writer fds_out, fds_in; /* of ints */
+
     unsigned silence;
     int error;
-    bool delivering, freed;
+    bool reported, delivering, freed;
 };
 
 /* Sending */
@@ -46,13 +49,36 @@ static void break_later(rte_link *link, int error)
     rte_watch_soon(&link->writable);
 }
 
+static int pop_fd(rte_writer *fds)
+{
+    int fd = -1;
+    if (fds->size) {
+        memcpy(&fd, fds->data, sizeof fd);
+        rte_writer_drop(fds, sizeof fd);
+    }
+    return fd;
+}
+
+static ssize_t send_with_fds(rte_link *link, struct iovec *pieces, size_t count)
+{
+    size_t waiting = link->fds_out.size / sizeof(int),
+           batch = RTE_MIN(waiting, (size_t)RTE_MAX_PASSED_FDS);
+    struct iovec one_byte = { pieces->iov_base,
+                              1 }; /* so that no message overtakes the next batch */
+    ssize_t sent =
+        rte_send_pieces(link->out, waiting > batch ? &one_byte : pieces,
+                        waiting > batch ? 1 : count, (const void *)link->fds_out.data, batch);
+    for (; sent > 0 && batch > 0; batch--)
+        close(pop_fd(&link->fds_out));
+    return sent;
+}
+
 /* Returns the number of bytes that went. */
 static size_t write_pieces(rte_link *link, struct iovec *pieces, size_t count)
 {
     ssize_t written = -1;
     if (!link->out_is_pipe) {
-        struct msghdr header = { .msg_iov = pieces, .msg_iovlen = (unsigned char)count };
-        written = sendmsg(link->out, &header, MSG_NOSIGNAL);
+        written = send_with_fds(link, pieces, count);
         link->out_is_pipe = written < 0 && errno == ENOTSOCK;
     }
     if (link->out_is_pipe)
@@ -91,6 +117,8 @@ void rte_link_flush(rte_link *link)
                 break_later(link, ENOMEM);
             return;
         }
+        if (!link->error && !rte_link_backlog(link))
+            rte_watch_stop(&link->writable);
     }
 }
 
@@ -139,6 +167,21 @@ void rte_link_send(rte_link *link, const rte_message *message)
         rte_watch_soon(&link->writable);
 }
 
+static bool push_fd(rte_writer *fds, int fd)
+{
+    if (fd >= 0)
+        rte_write_raw(fds, &fd, sizeof fd);
+    if (fds->failed)
+        rte_close(&fd);
+    return fd >= 0;
+}
+
+void rte_link_attach_fd(rte_link *link, int fd)
+{
+    if (!push_fd(&link->fds_out, fcntl(fd, F_DUPFD_CLOEXEC, 0)))
+        break_later(link, errno);
+}
+
 size_t rte_link_backlog(const rte_link *link)
 {
     size_t size = evbuffer_get_length(link->outgoing);
@@ -154,6 +197,9 @@ static void report_break(rte_link *link, int error)
     link->error = EPIPE;
     rte_watch_stop(&link->readable);
     rte_watch_stop(&link->writable);
+    if (link->reported)
+        return;
+    link->reported = true;
     link->owner.broken(link->owner.context, error);
 }
 
@@ -209,6 +255,29 @@ static size_t size_to_read(const rte_writer *incoming)
     return FRAME_HEADER_SIZE + rte_load_u32(incoming->data) - incoming->size + SMALL_READ;
 }
 
+static ssize_t read_link(rte_link *link, void *room, size_t size)
+{
+    if (!link->allows_fds)
+        return read(link->in, room, size);
+    int fds[RTE_MAX_PASSED_FDS];
+    size_t count;
+    ssize_t received = rte_receive_fds(link->in, room, size, 0, fds, &count);
+    for (size_t i = 0; i < count; i++)
+        if (!push_fd(&link->fds_in, fds[i]))
+            received = -1;
+    return received;
+}
+
+void rte_link_allow_fds(rte_link *link)
+{
+    link->allows_fds = true;
+}
+
+int rte_link_take_fd(rte_link *link)
+{
+    return pop_fd(&link->fds_in);
+}
+
 static void on_link_readable(void *context)
 {
     rte_link *link = context;
@@ -219,7 +288,7 @@ static void on_link_readable(void *context)
     for (int reads = 0; reads < 8 && !drained && !error && !link->freed; reads++) {
         size_t wanted = size_to_read(&link->incoming);
         uint8_t *room = rte_writer_reserve(&link->incoming, wanted);
-        ssize_t size = room ? read(link->in, room, wanted) : -1;
+        ssize_t size = room ? read_link(link, room, wanted) : -1;
         drained = size < (ssize_t)wanted;
         ended = size == 0;
         if (size > 0) {
@@ -303,5 +372,9 @@ void rte_link_free(rte_link *link)
     if (link->outgoing)
         evbuffer_free(link->outgoing);
     rte_writer_clear(&link->incoming);
+    for (int fd; (fd = pop_fd(link->fds_in.size ? &link->fds_in : &link->fds_out)) >= 0;)
+        close(fd);
+    rte_writer_clear(&link->fds_in);
+    rte_writer_clear(&link->fds_out);
     free(link);
 }

@@ -45,6 +45,14 @@ void rte_link_send(rte_link *link, const rte_message *message);
 void rte_link_flush(rte_link *link);
 size_t rte_link_backlog(const rte_link *link);
 
+/* On a Unix socket, descriptors can go along with messages. Each arrives no later than the message
+ * that is sent after it was attached, and they are taken in the order in which they were. */
+void rte_link_allow_fds(rte_link *link);
+/* Copies `fd`. */
+void rte_link_attach_fd(rte_link *link, int fd);
+/* The caller owns the result. -1 if there is none. */
+int rte_link_take_fd(rte_link *link);
+
 /* To be called at intervals. Returns how many have passed since the last byte came in. */
 unsigned rte_link_count_silence(rte_link *link);
 

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 /* The topology, as a file in /proc: nothing to clean up, and no writable directory needed. Its name
@@ -41,7 +40,7 @@ const char *rte_mpi_topology_file(rte_daemon *daemon)
     char *xml;
     if (shared && !shared->attempted &&
         rte_topology_export(RTE_TOPOLOGY_FOR_MPI, &xml, &error) == RTE_OK) {
-        int file = memfd_create("topology", MFD_CLOEXEC);
+        int file = rte_shared_memory(0);
         shared->filled = file >= 0 && rte_write_all(file, (rte_bytes){ xml, strlen(xml) }) == 0 &&
                          dup3(file, shared->fd, O_CLOEXEC) >= 0 && access(shared->path, R_OK) == 0;
         rte_close(&file);
@@ -124,7 +123,8 @@ void rte_mpi_clean_job(rte_job *job)
     char pattern[64];
     snprintf(pattern, sizeof pattern, "/dev/shm/mpich_shm_%x_*",
              rte_hash(job->pmi_name, strlen(job->pmi_name)));
-    rte_keeper_clean_later(job->keeper, pattern);
+    if (job->keeper)
+        rte_keeper_clean_later(job->keeper, pattern);
 }
 
 /* MPICH 4 makes up a name, and puts it in hex for the other ranks of the host. */
@@ -140,6 +140,6 @@ void rte_mpi_clean_value(rte_job *job, const char *value)
             break;
     }
     size_t length = strlen(name);
-    if (length > strlen(prefix) && isalnum((unsigned char)name[length - 1]))
+    if (job->keeper && length > strlen(prefix) && isalnum((unsigned char)name[length - 1]))
         rte_keeper_clean_later(job->keeper, name);
 }

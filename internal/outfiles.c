@@ -52,7 +52,7 @@ static char *expand_pattern(rte_job *job, const char *pattern, uint32_t rank, bo
 
 static int create_with_directories(char *name)
 {
-    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY;
+    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     int fd = open(name, flags, 0666);
     if (fd >= 0 || errno != ENOENT)
         return fd;
@@ -79,6 +79,13 @@ static outfile *open_outfile(rte_outfiles *files, char *name)
     file = rte_pool_alloc(&files->job->pool, 1, sizeof *file);
     if (file && rte_table_set(&files->by_name, name, strlen(name), file)) {
         *file = (outfile){ name, create_with_directories(name) };
+        struct stat status;
+        if (stat(name, &status) == 0 && S_ISFIFO(status.st_mode)) {
+            /* Its reader could hold up the whole daemon. */
+            rte_job_fail(files->job, RTE_EXIT_USAGE,
+                         "%s is a pipe; pipe rterun's own output instead", name);
+            return NULL;
+        }
         if (file->fd >= 0)
             return file;
     }

@@ -12,8 +12,10 @@
 
 void rte_reset_signals(void)
 {
+    /* The C library's call refuses the signals that it keeps for itself. Zeros are the default. */
     for (int number = 1; number < NSIG; number++)
-        sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+        syscall(SYS_rt_sigaction, number, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL,
+                NSIG / 8);
 }
 
 void rte_close_from(int first)
@@ -79,38 +81,42 @@ pid_t rte_process_start(const rte_command *command)
     return error ? -1 : pid;
 }
 
-static bool is_our_child(pid_t pid)
-{
-    siginfo_t info;
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
-/* Returns whether it found any. */
-static bool kill_one_generation(bool (*spare)(void *, pid_t), void *context)
+void rte_each_process(void (*visit)(void *context, pid_t pid), void *context)
 {
     DIR *processes = opendir("/proc");
     if (!processes)
-        return false;
-    bool found = false;
-    /* All are killed before any is awaited, so that they die side by side. */
-    for (int pass = 0; pass < 2; pass++, rewinddir(processes))
-        for (const struct dirent *entry; (entry = readdir(processes));) {
-            uint32_t number;
-            if (!rte_parse_u32(entry->d_name, INT32_MAX, &number))
-                continue;
-            pid_t pid = (pid_t)number;
-            if (!is_our_child(pid) || (spare && spare(context, pid)) || kill(pid, SIGKILL) != 0)
-                continue;
-            found = true;
-            if (pass == 1)
-                waitpid(pid, NULL, 0);
-        }
+        return;
+    uint32_t pid;
+    for (const struct dirent *entry; (entry = readdir(processes));)
+        if (rte_parse_u32(entry->d_name, INT32_MAX, &pid))
+            visit(context, (pid_t)pid);
     closedir(processes);
-    return found;
 }
 
+typedef struct child_hunt {
+    bool (*spare)(void *context, pid_t pid);
+    void *context;
+    bool reaping, found;
+} child_hunt;
+
+static void kill_if_child(void *context, pid_t pid)
+{
+    child_hunt *hunt = context;
+    siginfo_t info;
+    if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 ||
+        (hunt->spare && hunt->spare(hunt->context, pid)) || kill(pid, SIGKILL) != 0)
+        return;
+    hunt->found = true;
+    if (hunt->reaping)
+        waitpid(pid, NULL, 0);
+}
+
+/* Each generation is killed before any of it is awaited, so that they die side by side. */
 void rte_kill_children(bool (*spare)(void *context, pid_t pid), void *context)
 {
-    while (kill_one_generation(spare, context))
-        continue;
+    for (child_hunt hunt = { spare, context, false, true }; hunt.found;
+         hunt.reaping = !hunt.reaping) {
+        hunt.found = false;
+        rte_each_process(kill_if_child, &hunt);
+    }
 }

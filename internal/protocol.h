@@ -19,7 +19,7 @@ typedef enum rte_message_type {
     RTE_MSG_HEARTBEAT,
 
     /* The tree */
-    RTE_MSG_GROW,        /* members, each: name, user, adopted, lost */
+    RTE_MSG_GROW,        /* members, each: name, user, invitation, adopted, lost */
     RTE_MSG_DAEMON_UP,   /* daemon */
     RTE_MSG_DAEMON_DOWN, /* daemon, whether it had been up, cause */
     RTE_MSG_ADOPT,       /* daemon */
@@ -30,19 +30,28 @@ typedef enum rte_message_type {
 
     /* Direct links */
     RTE_MSG_DIRECT_ASK,
-    RTE_MSG_DIRECT_OFFER, /* address, port, token */
+    RTE_MSG_DIRECT_OFFER, /* an invitation */
     RTE_MSG_DIRECT_DECLINE,
     RTE_MSG_DIRECT_SWITCH, /* the last of its lane to go the old way */
 
     /* Jobs */
     RTE_MSG_LAUNCH,     /* number, name for PMI, spec, placement */
     RTE_MSG_SIGNAL,     /* job, signal's name, whether it ends the job */
-    RTE_MSG_FAILED,     /* job, exit status, whether the job cannot go on, text */
-    RTE_MSG_EXITED,     /* job, exits, each: rank, exit status, barriers entered */
+    RTE_MSG_STARTED,    /* job: all its ranks on the sender run; only for a job that was spawned */
+    RTE_MSG_FAILED,     /* job, exit status, rte_severity, text */
+    RTE_MSG_EXITED,     /* job, each an rte_rank_exit */
     RTE_MSG_DONE,       /* job: nothing of it is left on the sender */
     RTE_MSG_GONE,       /* job, the exits of all hosts */
     RTE_MSG_FORGET,     /* job */
     RTE_MSG_COLLECTIVE, /* job, a message of coll.c */
+
+    /* For ranks */
+    RTE_MSG_POST,       /* the sender's newest job, which it waits for as for its own; a letter */
+    RTE_MSG_QUESTION,   /* job, rank, request, rte_question, fields */
+    RTE_MSG_ANSWER,     /* job, rank, request, rte_status, fields */
+    RTE_MSG_CHILD_KEYS, /* job, the records of one of its fences */
+    RTE_MSG_INTRODUCE,  /* the same, from the launcher to the ranks of that job's parent */
+    RTE_MSG_RECHECK,    /* a host or a family has been lost */
 
     /* stdio */
     RTE_MSG_OUTPUT,        /* job, rank, stream, bytes */

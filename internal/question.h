@@ -12,8 +12,8 @@ typedef enum rte_question {
     /* The spec needs only its apps, `map_by`, `bind_to` and `pmi_keys`. An app's directory may be
      * relative to the asker's app's, or "". All else is taken from the asker's job. */
     RTE_ASK_SPAWN, /* spec : job id, size, name for PMI */
-    RTE_ASK_START, /* the same for a job that the asker owns; its events follow the answer */
-    RTE_ASK_STEER, /* job id, an order of owner.h : no answer */
+    RTE_ASK_START, /* a request for its events (owner.h), and the same; the asker owns it */
+    RTE_ASK_STEER, /* that request, an order : no answer */
 
     RTE_ASK_PUBLISH,   /* name, value : */
     RTE_ASK_LOOKUP,    /* name, milliseconds to wait or RTE_NONE : value */

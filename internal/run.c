@@ -9,24 +9,19 @@ enum { INPUT_WINDOW = 1024 * 1024 };
 
 /* Signals and endings */
 
-static void signal_launches(rte_job_run *run, int signal, bool ends)
+static void signal_launches(rte_run *run, int signal, bool ends)
 {
-    RTE_EACH(rte_launch, launch, &run->launcher->launches) {
-        if (launch->run != run || !launch->number)
-            continue;
-        rte_writer body = rte_body_of(launch->number);
-        rte_write_string(&body, rte_signal_name(signal));
-        rte_write_u32(&body, ends);
-        rte_daemon_send(run->launcher->daemon, RTE_EVERY_DAEMON, RTE_MSG_SIGNAL, &body);
-    }
+    RTE_EACH(rte_launch, launch, &run->launcher->launches)
+        if (launch->run == run)
+            rte_launch_signal(launch, signal, ends);
 }
 
-void rte_run_signal(rte_job_run *run, int signal)
+void rte_run_signal(rte_run *run, int signal)
 {
     signal_launches(run, signal, false);
 }
 
-void rte_run_end(rte_job_run *run, int exit_status, int signal)
+void rte_run_end(rte_run *run, int exit_status, int signal)
 {
     if (!run->has_status)
         run->exit_status = exit_status;
@@ -37,7 +32,7 @@ void rte_run_end(rte_job_run *run, int exit_status, int signal)
     rte_watch_soon(&run->launcher->review);
 }
 
-void rte_run_fail(rte_job_run *run, int exit_status, bool fatal, const char *text)
+void rte_run_fail(rte_run *run, int exit_status, bool fatal, const char *text)
 {
     if (run->ending || (run->has_status && !fatal))
         return;
@@ -51,7 +46,7 @@ void rte_run_fail(rte_job_run *run, int exit_status, bool fatal, const char *tex
 
 static void on_run_timeout(void *context)
 {
-    rte_job_run *run = context;
+    rte_run *run = context;
     rte_error why;
     rte_fail(&why, RTE_ETIMEDOUT, "the job timed out after %g s", run->timeout_ms / 1000.0);
     rte_run_fail(run, RTE_EXIT_TIMEOUT, true, why.text);
@@ -87,7 +82,7 @@ void rte_on_output(rte_delivery *delivery)
     repay_credit(launch, job, delivery->source, stream);
 }
 
-void rte_run_hold_output(rte_job_run *run, uint32_t stream, bool held)
+void rte_run_hold_output(rte_run *run, uint32_t stream, bool held)
 {
     bool released = run->held[stream] && !held;
     run->held[stream] = held;
@@ -103,7 +98,7 @@ void rte_run_hold_output(rte_job_run *run, uint32_t stream, bool held)
 
 /* Input */
 
-size_t rte_run_input_room(const rte_job_run *run)
+size_t rte_run_input_room(const rte_run *run)
 {
     const rte_launch *launch = run->first;
     if (!launch || !launch->number)
@@ -119,7 +114,7 @@ size_t rte_run_input_room(const rte_job_run *run)
     return window > most_in_flight ? window - most_in_flight : 0;
 }
 
-void rte_run_input(rte_job_run *run, rte_bytes bytes)
+void rte_run_input(rte_run *run, rte_bytes bytes)
 {
     rte_launch *launch = run->first;
     for (uint32_t daemon = 0; launch && launch->number && daemon < launch->share_count; daemon++) {
@@ -148,12 +143,12 @@ void rte_on_input_taken(rte_delivery *delivery)
 
 /* Life cycle */
 
-rte_job_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const rte_owner *owner)
+rte_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const rte_owner *owner)
 {
-    rte_job_run *run = malloc(sizeof *run);
+    rte_run *run = malloc(sizeof *run);
     if (!run)
         return NULL;
-    *run = (rte_job_run){ .launcher = launcher, .owner = *owner, .timeout_ms = spec->timeout_ms };
+    *run = (rte_run){ .launcher = launcher, .owner = *owner, .timeout_ms = spec->timeout_ms };
     rte_list_append(&launcher->runs, run);
     rte_watch_init(&run->timeout, launcher->daemon->base, -1, 0, on_run_timeout, run);
     if (!spec->timeout_ms || rte_watch_after(&run->timeout, spec->timeout_ms))
@@ -164,7 +159,7 @@ rte_job_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const r
     return NULL;
 }
 
-void rte_run_free(rte_job_run *run)
+void rte_run_free(rte_run *run)
 {
     rte_list_remove(&run->launcher->runs, run);
     rte_watch_stop(&run->timeout);

@@ -92,6 +92,11 @@ void rte_write_spec(rte_writer *writer, const rte_spec *spec)
     rte_write_u32(writer, spec->keep_going);
     rte_write_u32(writer, spec->grace_ms);
     rte_write_u32(writer, spec->timeout_ms);
+    rte_write_name(writer, spec->parent);
+    rte_write_blob(writer, spec->parent_keys);
+    rte_write_u32(writer, spec->exits_follow_output);
+    rte_write_strings(writer, &spec->pmi_keys);
+    rte_write_u32(writer, spec->external);
 }
 
 rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool)
@@ -113,6 +118,11 @@ rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool)
     spec.keep_going = rte_read_u32(reader);
     spec.grace_ms = rte_read_u32(reader);
     spec.timeout_ms = rte_read_u32(reader);
+    spec.parent = rte_read_name(reader);
+    spec.parent_keys = rte_read_blob(reader);
+    spec.exits_follow_output = rte_read_u32(reader);
+    spec.pmi_keys = rte_read_strings(reader, pool);
+    spec.external = rte_read_u32(reader);
     return spec;
 }
 

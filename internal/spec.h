@@ -61,14 +61,21 @@ typedef struct rte_spec {
     bool keep_going;
     uint32_t grace_ms;
     uint32_t timeout_ms; /* 0: none */
+
+    rte_name parent;          /* who spawned it; job 0 if nobody did */
+    rte_bytes parent_keys;    /* the records of that job, if it spawned through rte.h */
+    bool exits_follow_output; /* even those that are no failure, behind a stalled reader */
+    rte_strings pmi_keys;     /* key, value, key, value, ...: in its PMI store from the start */
+    bool external;            /* somebody else has started the ranks, which come to us */
 } rte_spec;
 
 typedef enum rte_direct { RTE_DIRECT_AUTO, RTE_DIRECT_NONE, RTE_DIRECT_ALL } rte_direct;
 
 /* What holds for all the daemons of one launcher. */
 typedef struct rte_settings {
-    rte_strings agent;       /* the words before HOST COMMAND; empty: ssh */
-    const char *daemon_path; /* on the other hosts; NULL: the same as this program's */
+    rte_strings agent;           /* the words before HOST COMMAND; empty: ssh */
+    const char *daemon_path;     /* on the other hosts; NULL: the same as this program's */
+    const char *names_directory; /* --share-names, or NULL; only the launcher has it */
     rte_direct direct;
     uint32_t host_timeout_ms; /* a host that is silent for this long is lost */
 } rte_settings;

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -39,9 +40,15 @@ typedef union passed_fds {
 
 ssize_t rte_send_fds(int socket, rte_bytes bytes, const int *fds, size_t count)
 {
+    return rte_send_pieces(socket, &(struct iovec){ (void *)bytes.data, bytes.size }, 1, fds,
+                           count);
+}
+
+ssize_t rte_send_pieces(int socket, struct iovec *pieces, size_t piece_count, const int *fds,
+                        size_t count)
+{
     passed_fds passed = { .room = { 0 } };
-    struct msghdr message = { .msg_iov = &(struct iovec){ (void *)bytes.data, bytes.size },
-                              .msg_iovlen = 1 };
+    struct msghdr message = { .msg_iov = pieces, .msg_iovlen = (unsigned char)piece_count };
     if (count) {
         passed.header.cmsg_len = (socklen_t)CMSG_LEN(count * sizeof *fds);
         passed.header.cmsg_level = SOL_SOCKET;
@@ -79,6 +86,14 @@ ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[
         close(fds[--*count]);
     errno = EMFILE;
     return -1;
+}
+
+int rte_shared_memory(size_t size)
+{
+    int fd = memfd_create("rte", MFD_CLOEXEC);
+    if (fd >= 0 && ftruncate(fd, (off_t)size) != 0)
+        rte_close(&fd);
+    return fd;
 }
 
 int rte_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
@@ -132,6 +147,19 @@ int rte_signal_number(const char *name)
         if (strcmp(signal_names[number], name) == 0)
             return (int)number;
     return 0;
+}
+
+struct event_base *rte_event_base_new(void)
+{
+    struct event_config *config = event_config_new();
+    if (!config)
+        return NULL;
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
+                                      EVENT_BASE_FLAG_NO_CACHE_TIME);
+    event_config_require_features(config, EV_FEATURE_ET);
+    struct event_base *base = event_base_new_with_config(config);
+    event_config_free(config);
+    return base;
 }
 
 static void fire_watch(evutil_socket_t fd, short what, void *context)

@@ -8,6 +8,7 @@
 #include <event2/event_struct.h>
 #include <pthread.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 /* Closes *fd unless it is -1, and makes it -1. */
 void rte_close(int *fd);
@@ -18,8 +19,13 @@ enum { RTE_MAX_PASSED_FDS = 64 };
 /* sendmsg() and recvmsg() with descriptors attached. Those received are close-on-exec. If the
  * process has no room for them all, none is kept and errno is EMFILE. */
 ssize_t rte_send_fds(int socket, rte_bytes bytes, const int *fds, size_t count);
+ssize_t rte_send_pieces(int socket, struct iovec *pieces, size_t piece_count, const int *fds,
+                        size_t count);
 ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[RTE_MAX_PASSED_FDS],
                         size_t *count);
+
+/* A file of zeros that lives in memory and has no name, or -1. */
+int rte_shared_memory(size_t size);
 
 /* Starts a thread that takes no signal. Returns 0 or an errno value. */
 int rte_thread_start(pthread_t *thread, void *(*run)(void *), void *context);
@@ -35,6 +41,8 @@ uint32_t rte_cpu_count(void);
  * unknown number has no name (NULL), and an unknown name is 0. */
 const char *rte_signal_name(int number);
 int rte_signal_number(const char *name);
+
+struct event_base *rte_event_base_new(void);
 
 /* Events live inside their owners, and call a plain function. A zeroed watch is idle. */
 typedef struct rte_watch {

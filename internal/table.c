@@ -19,6 +19,14 @@ uint32_t rte_hash(const void *bytes, size_t size)
     return hash;
 }
 
+uint64_t rte_hash64(const void *bytes, size_t size)
+{
+    uint64_t hash = UINT64_C(14695981039346656037);
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const uint8_t *)bytes)[i]) * UINT64_C(1099511628211);
+    return hash;
+}
+
 /* Returns the pointer that leads to the key's entry, or the NULL that ends its bucket. */
 static table_entry **find_entry(const rte_table *table, const void *key, size_t size)
 {

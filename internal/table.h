@@ -19,7 +19,8 @@ void *rte_table_remove(rte_table *table, const void *key, size_t size);
 /* Empties the table, passing each value to `release` unless that is NULL. */
 void rte_table_clear(rte_table *table, void (*release)(void *));
 
-/* 32-bit FNV-1a. */
+/* FNV-1a. */
 uint32_t rte_hash(const void *bytes, size_t size);
+uint64_t rte_hash64(const void *bytes, size_t size);
 
 #endif

@@ -12,6 +12,7 @@ void rte_write_member(rte_writer *body, const rte_member *member, bool adopted)
 {
     rte_write_string(body, member->name);
     rte_write_string(body, member->user);
+    rte_write_string(body, member->invitation);
     rte_write_u32(body, adopted);
     rte_write_u32(body, member->lost);
 }
@@ -22,6 +23,7 @@ static bool read_members(rte_daemon *daemon, rte_reader *body)
     while (rte_reader_more(body)) {
         rte_member member = { .name = rte_read_string(body) };
         member.user = rte_read_optional_string(body);
+        member.invitation = rte_read_optional_string(body);
         bool adopted = rte_read_u32(body);
         member.lost = rte_read_u32(body);
         rte_member *members =
@@ -127,12 +129,12 @@ void rte_on_describe(rte_delivery *delivery)
 {
     rte_topology_use use = (rte_topology_use)rte_read_index(&delivery->body, RTE_TOPOLOGY_FOR_MPI);
     rte_error error = { 0 };
-    char *xml;
-    if (rte_topology_export(use, &xml, &error) != RTE_OK)
-        xml = NULL;
+    char *text;
+    if (rte_topology_export(use, &text, &error) != RTE_OK)
+        text = NULL;
     rte_writer body = { 0 };
-    rte_write_string(&body, xml);
+    rte_write_string(&body, text);
     rte_write_string(&body, error.text);
     rte_daemon_send(delivery->daemon, 0, RTE_MSG_TOPOLOGY, &body);
-    free(xml);
+    free(text);
 }

@@ -10,6 +10,17 @@ void rte_store_u32(uint8_t *at, uint32_t value)
         at[i] = (uint8_t)(value >> (24 - 8 * i));
 }
 
+void rte_store_u64(uint8_t *at, uint64_t value)
+{
+    rte_store_u32(at, (uint32_t)(value >> 32));
+    rte_store_u32(at + 4, (uint32_t)value);
+}
+
+rte_bytes rte_text_bytes(const char *text)
+{
+    return (rte_bytes){ text, strlen(text) + 1 };
+}
+
 uint32_t rte_load_u32(const uint8_t *at)
 {
     return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
@@ -81,7 +92,7 @@ void rte_write_blob(rte_writer *writer, rte_bytes bytes)
 
 void rte_write_string(rte_writer *writer, const char *text)
 {
-    rte_write_blob(writer, (rte_bytes){ text, text ? strlen(text) + 1 : 0 });
+    rte_write_blob(writer, text ? rte_text_bytes(text) : (rte_bytes){ 0 });
 }
 
 void rte_write_strings(rte_writer *writer, const rte_strings *list)

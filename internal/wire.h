@@ -13,6 +13,9 @@ typedef struct rte_bytes {
     size_t size;
 } rte_bytes;
 
+/* A string with its NUL. */
+rte_bytes rte_text_bytes(const char *text);
+
 /* Bytes that grow. A zeroed writer is empty; `failed` means that memory ran out. */
 typedef struct rte_writer {
     uint8_t *data;
@@ -67,6 +70,7 @@ rte_name rte_read_name(rte_reader *reader);
 
 /* The same number format, for fields at fixed places. */
 void rte_store_u32(uint8_t *at, uint32_t value);
+void rte_store_u64(uint8_t *at, uint64_t value);
 uint32_t rte_load_u32(const uint8_t *at);
 
 #endif

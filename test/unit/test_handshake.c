@@ -234,19 +234,17 @@ static void test_an_invitation_is_void_once_its_listener_has_been_freed(void **s
 
 /* Invitations */
 
-static void test_an_invitation_survives_the_wire_but_only_whole(void **state)
+static void test_an_invitation_survives_as_text_but_only_whole(void **state)
 {
     meeting *both = *state;
-    rte_writer writer = { 0 };
-    rte_write_invitation(&writer, &both->invitation);
-    for (size_t size = 0; size <= writer.size; size++) {
-        rte_reader reader = rte_reading((rte_bytes){ writer.data, size });
-        rte_invitation invitation = rte_read_invitation(&reader);
-        assert_int_equal(reader.bad, size < writer.size);
-        if (!reader.bad)
-            assert_true(call(both, &invitation) >= 0);
+    char text[RTE_INVITATION_SIZE];
+    rte_invitation invitation;
+    assert_true(rte_invitation_parse(rte_invitation_text(&both->invitation, text), &invitation));
+    assert_true(call(both, &invitation) >= 0);
+    for (size_t size = strlen(text); size-- > 0;) {
+        text[size] = '\0';
+        assert_false(rte_invitation_parse(text, &invitation));
     }
-    rte_writer_clear(&writer);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start_listening, part)
@@ -265,7 +263,7 @@ int main(void)
         TEST(test_a_caller_refuses_a_listener_that_only_echoes),
         TEST(test_a_caller_gives_up_on_a_listener_that_never_answers),
         TEST(test_an_invitation_is_void_once_its_listener_has_been_freed),
-        TEST(test_an_invitation_survives_the_wire_but_only_whole),
+        TEST(test_an_invitation_survives_as_text_but_only_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

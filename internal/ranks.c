@@ -1,0 +1,234 @@
+/* ranks.c - the lives of a job's ranks on this host, from their start to the verdict on their exit.
+ *
+ * A rank's fate is decided once, when it has been reaped, and never by a socket that closes.
+ */
+#include "internal/environment.h"
+#include "internal/iof.h"
+#include "internal/keeper.h"
+#include "internal/lifeline.h"
+#include "internal/mpi.h"
+#include "internal/pmi_server.h"
+#include "internal/service.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* How long a filter behind a rank that ended well, as in `prog > >(tee log)`, has to finish. */
+enum { LINGER_MS = 250 };
+
+/* Ending */
+
+/* Returns the rank's exit status, and for one that is not 0 says why. */
+static int judge_exit(int wait_status, const char *unfinished, rte_error *why)
+{
+    if (WIFSIGNALED(wait_status)) {
+        int signal = WTERMSIG(wait_status);
+        if (rte_signal_name(signal))
+            rte_fail(why, RTE_ELOST, "was killed by %s (%s)", rte_signal_name(signal),
+                     strsignal(signal));
+        else
+            rte_fail(why, RTE_ELOST, "was killed by signal %d", signal);
+        return RTE_EXIT_SIGNAL + signal;
+    }
+    if (WEXITSTATUS(wait_status) != 0) {
+        rte_fail(why, RTE_ELOST, "exited with status %d", WEXITSTATUS(wait_status));
+        return WEXITSTATUS(wait_status);
+    }
+    if (unfinished)
+        rte_fail(why, RTE_ELOST, "exited without %s", unfinished);
+    return unfinished != NULL;
+}
+
+/* Time in which we kept the leftovers waiting does not count against them. */
+static void on_linger_over(void *context)
+{
+    rte_job *job = context;
+    if (job->no_process_left || job->ending)
+        return;
+    if (job->stopped || rte_iof_has_held_back(job->iof))
+        rte_daemon_check(job->daemon, rte_watch_after(&job->linger, LINGER_MS));
+    else
+        rte_keeper_signal(job->keeper, SIGKILL, true);
+}
+
+static void on_rank_exited(void *context, uint32_t local, int wait_status)
+{
+    rte_job *job = context;
+    rte_rank *rank = &job->ranks[local];
+    bool inside_mpi = rte_pmi_server_detach(job->pmi, local);
+    bool inside_rte = rte_service_detach(job->service, local);
+    rte_iof_close_input(job->iof, local);
+    rte_error why;
+    const char *unfinished = inside_mpi   ? "finalizing PMI; is MPI_Finalize missing?"
+                             : inside_rte ? "calling rte_finalize"
+                                          : NULL;
+    rank->exit_status = judge_exit(wait_status, unfinished, &why);
+    if (rank->exit_status != 0 && !job->ending) {
+        rte_iof_drain(job->iof, local, true);
+        rte_fail(&why, RTE_ELOST, "%srank %u on %s %s%s", job->spec.parent.job ? "spawned " : "",
+                 rank->rank, rte_job_host(job, rank->rank), why.text,
+                 rank->named_open_mpi ? "\n" RTE_OPEN_MPI_ADVICE : "");
+        /* The ranks of an MPI program are not independent, and would wait for it forever. */
+        bool tolerable = job->spec.keep_going && !inside_mpi;
+        rte_job_report_failure(job, rank->exit_status, tolerable ? RTE_TOLERABLE : RTE_FATAL,
+                               why.text);
+    }
+    rte_list_append(&job->unreported, rank);
+    if (++job->exited == job->local_count && job->keeper) {
+        rte_iof_start_lingering(job->iof);
+        rte_watch_init(&job->linger, job->daemon->base, -1, 0, on_linger_over, job);
+        rte_daemon_check(job->daemon, rte_watch_after(&job->linger, LINGER_MS));
+    }
+    rte_job_report(job);
+}
+
+void rte_job_rank_left(rte_job *job, uint32_t local)
+{
+    job->no_process_left = job->exited + 1 == job->local_count;
+    on_rank_exited(job, local, 0);
+}
+
+/* Whatever we did not start, and is not in our session, has fallen to us from a keeper. */
+static bool is_no_orphan(void *context, pid_t pid)
+{
+    const rte_daemon *daemon = context;
+    RTE_EACH(rte_job, job, &daemon->jobs)
+        if (job->keeper && rte_keeper_pid(job->keeper) == pid)
+            return true;
+    return rte_lifelines_own_process(daemon, pid) || getsid(pid) == getsid(0);
+}
+
+static void on_keeper_finished(void *context, int error)
+{
+    rte_job *job = context;
+    const char *host = rte_daemon_host(job->daemon, job->daemon->router.self);
+    if (error == ESRCH)
+        rte_job_fail(job, RTE_EXIT_RUNTIME, "the keeper of the ranks on %s was killed", host);
+    else if (error)
+        rte_job_fail(job, RTE_EXIT_RUNTIME, "cannot start %u ranks on %s: %s%s", job->local_count,
+                     host, strerror(error),
+                     error == EMFILE ? "\neach takes three; raise the hard limit, ulimit -Hn" : "");
+    if (error && job->daemon->owns_process)
+        rte_kill_children(is_no_orphan, job->daemon);
+    job->no_process_left = true;
+    rte_job_report(job);
+}
+
+/* Starting */
+
+static void on_rank_started(void *context, uint32_t local, pid_t pid, const int fds[RTE_FD_DOOR])
+{
+    rte_job *job = context;
+    job->ranks[local].pid = pid;
+    rte_iof_attach(job->iof, local, fds);
+    rte_pmi_server_attach(job->pmi, local, fds[RTE_FD_PMI]);
+    if (++job->started == job->local_count && job->spec.parent.job) {
+        rte_writer body = rte_body_of(job->number);
+        rte_daemon_send(job->daemon, 0, RTE_MSG_STARTED, &body);
+    }
+}
+
+/* Returns false. */
+static bool fail_to_start(rte_job *job, uint32_t rank, int exit_status, rte_error *why)
+{
+    rte_fail(why, RTE_ESYSTEM, "cannot start rank %u on %s: %s", rank, rte_job_host(job, rank),
+             why->text);
+    rte_job_report_failure(job, exit_status, RTE_NEVER_STARTED, why->text);
+    return false;
+}
+
+static void on_rank_not_started(void *context, uint32_t local, int error)
+{
+    rte_job *job = context;
+    uint32_t rank = job->ranks[local].rank;
+    const rte_seat *seat = rte_job_seat(job, rank);
+    const char *program = job->spec.apps[job->apps[rank]].argv.items[0];
+    rte_error why;
+    int exit_status = RTE_EXIT_RUNTIME;
+    if (error == EINVAL && seat && seat->cpus) {
+        rte_fail(&why, RTE_ESYSTEM, "cannot bind it to CPUs %s", seat->cpus);
+    } else if (error == ENOENT) { /* the file itself was there a moment ago */
+        rte_fail(&why, RTE_ESYSTEM, "%s: its interpreter or loader does not exist", program);
+        exit_status = RTE_EXIT_NOT_FOUND;
+    } else {
+        rte_fail(&why, RTE_ESYSTEM, "%s: %s", program, strerror(error));
+        if (error != EAGAIN && error != ENOMEM && error != EMFILE && error != ENFILE)
+            exit_status = RTE_EXIT_NOT_EXECUTABLE;
+    }
+    fail_to_start(job, rank, exit_status, &why);
+}
+
+static bool prepare_programs(rte_job *job)
+{
+    for (uint32_t local = 0; local < job->local_count; local++) {
+        uint32_t rank = job->ranks[local].rank, app = job->apps[rank];
+        rte_error why;
+        int exit_status = job->programs[app].file ? 0
+                                                  : rte_program_prepare(job, &job->spec.apps[app],
+                                                                        &job->programs[app], &why);
+        if (exit_status)
+            return fail_to_start(job, rank, exit_status, &why);
+    }
+    return true;
+}
+
+/* Takes `door`. */
+static bool open_services(rte_job *job, int door)
+{
+    job->iof = rte_iof_new(job);
+    job->pmi = rte_pmi_server_new(job);
+    if (job->iof && job->pmi)
+        job->service = rte_service_new(job, door);
+    else
+        close(door);
+    return job->service;
+}
+
+static bool start_keeper(rte_job *job)
+{
+    int door[2];
+    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, door) != 0)
+        return false;
+    rte_keeper_plan plan = { .count = job->local_count,
+                             .stdin_index = rte_iof_stdin_index(job),
+                             .merge_stderr = job->spec.merge_stderr,
+                             .terminal_rows =
+                                 job->spec.output_files[0] ? 0 : job->spec.terminal_rows,
+                             .terminal_columns = job->spec.terminal_columns,
+                             .grace_ms = job->spec.grace_ms,
+                             .door = door[1],
+                             .context = job,
+                             .describe = rte_describe_rank,
+                             .started = on_rank_started,
+                             .not_started = on_rank_not_started,
+                             .exited = on_rank_exited,
+                             .finished = on_keeper_finished };
+    if (open_services(job, door[0]))
+        job->keeper = rte_keeper_new(job->daemon->base, &plan);
+    close(door[1]);
+    return job->keeper;
+}
+
+static bool await_external_ranks(rte_job *job)
+{
+    int door = job->daemon->door;
+    job->daemon->door = -1;
+    return open_services(job, door);
+}
+
+bool rte_ranks_start(rte_job *job)
+{
+    if (!job->spec.external && !prepare_programs(job))
+        return false;
+    if (job->spec.external ? await_external_ranks(job) : start_keeper(job)) {
+        rte_mpi_after_start(job);
+        return true;
+    }
+    rte_error why;
+    rte_fail(&why, RTE_ESYSTEM, "%s", strerror(errno));
+    return fail_to_start(job, job->ranks->rank, RTE_EXIT_RUNTIME, &why);
+}
