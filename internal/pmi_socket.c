@@ -6,19 +6,10 @@
  */
 #include "internal/pmi_socket.h"
 
-#include "internal/pmi.h"
-
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
-enum {
-    PMI_READ_SIZE = 2048,
-    MOST_PEEKED = 512,
-    /* A spawn request holds command lines. Whoever sends more is cut off. */
-    LONGEST_REQUEST = 4 * 1024 * 1024
-};
+enum { PMI_READ_SIZE = 2048, MOST_PEEKED = 512 };
 
 void rte_pmi_socket_close(rte_pmi_socket *socket)
 {
@@ -53,11 +44,11 @@ static void read_requests(rte_pmi_socket *socket)
     if (size > 0) {
         socket->peeked += peeking ? (size_t)size : 0;
         rte_write_raw(&socket->input, bytes, (size_t)size);
-        if (bytes[size - 1] != '\n') /* the sender may need the room to finish */
-            discard_peeked(socket);
+        if (bytes[size - 1] != (socket->version == RTE_PMI_1 ? '\n' : ';'))
+            discard_peeked(socket); /* the sender may need the room to finish */
     }
     if (size == 0 || (size < 0 && errno != EAGAIN) || socket->input.failed ||
-        socket->input.size > LONGEST_REQUEST)
+        socket->input.size > RTE_PMI_LONGEST_REQUEST)
         rte_pmi_socket_close(socket);
 }
 
@@ -66,7 +57,7 @@ static bool serve_for_a_while(rte_pmi_socket *socket)
 {
     for (int steps = 0; socket->fd >= 0 && !socket->awaiting_reply && !socket->unsent.size;
          steps++) {
-        size_t length = rte_pmi_request_length(rte_written(&socket->input));
+        size_t length = rte_pmi_message_length(socket->version, rte_written(&socket->input));
         if (length == 0 && !socket->more_to_read)
             break;
         if (steps == 64)
@@ -119,17 +110,15 @@ static void on_pmi_writable(void *context)
     send_reply(socket, socket->unsent.data, socket->unsent.size);
 }
 
-void rte_pmi_reply(rte_pmi_socket *socket, const char *format, ...)
+void rte_pmi_reply(rte_pmi_socket *socket, const rte_pmi_line *reply)
 {
-    if (socket->fd < 0)
-        return;
-    char text[2 * RTE_PMI_VALUE_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    size_t size = (size_t)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    char message[RTE_PMI_MESSAGE_MAX];
+    size_t size = reply ? rte_pmi_join(socket->version, reply, message) : 0;
     socket->awaiting_reply = false;
-    send_reply(socket, text, RTE_MIN(size, sizeof text - 1));
+    if (reply && size == 0) /* the rank must not wait for what cannot be said */
+        rte_pmi_socket_close(socket);
+    if (socket->fd >= 0)
+        send_reply(socket, message, size);
 }
 
 bool rte_pmi_socket_open(rte_pmi_socket *socket, struct event_base *base, int fd,

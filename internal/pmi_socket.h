@@ -2,12 +2,16 @@
 #ifndef RTE_PMI_SOCKET_H
 #define RTE_PMI_SOCKET_H
 
+#include "internal/pmi.h"
 #include "internal/system.h"
 
+/* A spawn request holds command lines. Whoever sends more is cut off. */
+enum { RTE_PMI_LONGEST_REQUEST = 4 * 1024 * 1024 };
+
 typedef struct rte_pmi_socket {
-    int fd; /* -1: closed */
-    /* Gets a request without its last newline, and may change it. No other comes until the reply.
-     */
+    int fd;                  /* -1: closed */
+    rte_pmi_version version; /* the server's to change, between requests */
+    /* Gets the text of a request, and may change it. No other comes until the reply. */
     void (*serve)(void *context, char *request);
     void *context;
     rte_watch readable, writable, next_turn;
@@ -24,7 +28,7 @@ void rte_pmi_socket_close(rte_pmi_socket *socket);
 /* Serves what has been sent so far, and closes. */
 void rte_pmi_socket_finish(rte_pmi_socket *socket);
 
-/* Answers the request in hand, at once or later. An empty reply just lets the next one in. */
-void rte_pmi_reply(rte_pmi_socket *socket, const char *format, ...) RTE_PRINTF(2, 3);
+/* Answers the request in hand, at once or later. NULL just lets the next one in. */
+void rte_pmi_reply(rte_pmi_socket *socket, const rte_pmi_line *reply);
 
 #endif
