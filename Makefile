@@ -3,6 +3,7 @@
 #   BUILD=dir                 where all output goes
 #   ROUTING=radix|binomial    the tree of daemons, and RADIX=n its fan-out
 #   MINIMAL=1                 leaves the extras out
+#   PMIX=1                    hosts the OpenPMIx server library, for Open MPI programs
 #   PREFIX, DESTDIR           where to install
 #   MPICH5, OPENMPI5          the prefixes of two MPI libraries that tests and benchmarks use
 #   TESTS=files               runs only these .bats files and unit test programs
@@ -17,12 +18,12 @@ OPENMPI5 ?= /opt/ompi5
 export MPICH5 OPENMPI5
 
 PKG_CONFIG ?= pkg-config
-PACKAGES   := hwloc libevent_core
+PACKAGES   := hwloc libevent_core $(if $(filter 1,$(PMIX)),pmix)
 
 TREE_radix    := -DRTE_RADIX=$(RADIX)
 TREE_binomial := -DRTE_ROUTING_BINOMIAL
 CHOICES := $(or $(TREE_$(ROUTING)),$(error ROUTING is radix or binomial, not '$(ROUTING)')) \
-           $(if $(filter 1,$(MINIMAL)),-DRTE_MINIMAL)
+           $(if $(filter 1,$(MINIMAL)),-DRTE_MINIMAL) $(if $(filter 1,$(PMIX)),-DRTE_PMIX)
 
 LANGUAGE     := -std=c11 -D_GNU_SOURCE -I. -pthread
 RTE_CPPFLAGS := $(LANGUAGE) $(CHOICES) $(shell $(PKG_CONFIG) --cflags $(PACKAGES))

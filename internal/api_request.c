@@ -83,7 +83,7 @@ void rte_lose_daemon(rte_ctx *ctx, rte_status status, const char *why)
 rte_writer rte_request_number(rte_request *request)
 {
     rte_ctx *ctx = request->ctx;
-    ctx->last_request += ctx->last_request + 1 == RTE_PMI_REQUEST ? 2 : 1;
+    ctx->last_request = ctx->last_request % INT32_MAX + 1; /* the rest are PMI's and PMIx's */
     request->number = ctx->last_request;
     rte_request_queue(request, &ctx->awaiting_answer);
     return rte_body_of(request->number);

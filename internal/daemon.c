@@ -5,6 +5,7 @@
 #include "internal/job.h"
 #include "internal/lifeline.h"
 #include "internal/mpi.h"
+#include "internal/pmix_host.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -226,6 +227,7 @@ void rte_daemon_free(rte_daemon *daemon)
         free(rte_list_pop(&daemon->early));
     rte_watch_stop(&daemon->to_self_ready);
     rte_close(&daemon->door);
+    rte_pmix_free(daemon);
     rte_mpi_free_topology(daemon);
     rte_coll_abandon(&daemon->coll, RTE_ANY_JOB);
     rte_router_clear(&daemon->router);

@@ -44,6 +44,7 @@ typedef struct rte_daemon {
 
     struct rte_shared_topology *shared_topology; /* once an MPI library has had it */
 
+    struct rte_pmix *pmix;
     int door; /* for the ranks of an external job, until it has been launched; or -1 */
     char door_secret[RTE_DOOR_SECRET_SIZE];
 

@@ -3,6 +3,7 @@
 
 #include "internal/keeper.h"
 #include "internal/mpi.h"
+#include "internal/pmix_host.h"
 
 #include <errno.h>
 #include <hwloc.h>
@@ -261,6 +262,7 @@ void rte_describe_rank(const void *context, uint32_t local, rte_pool *pool, rte_
     }
     for (size_t i = 0; seat && i < seat->env.count; i++)
         rte_env_default(&env, pool, seat->env.items[i]);
+    rte_pmix_describe_rank(job, local, &env, pool);
     if (seat && seat->cpus)
         set_cpus(command, seat->cpus, pool);
 

@@ -9,6 +9,7 @@
 #include "internal/lifeline.h"
 #include "internal/outfiles.h"
 #include "internal/pmi_server.h"
+#include "internal/pmix_host.h"
 #include "internal/service.h"
 
 #include <signal.h>
@@ -190,6 +191,7 @@ void rte_on_gone(rte_delivery *delivery)
         rte_rank_exit exit = rte_read_exit(&delivery->body, job);
         rte_pmi_server_note_gone(job->pmi, exit);
         rte_service_note_gone(job->service, exit);
+        rte_pmix_note_gone(job, exit);
     }
 }
 
@@ -204,6 +206,7 @@ void rte_job_free(rte_job *job)
     rte_daemon *daemon = job->daemon;
     rte_list_remove(&daemon->jobs, job);
     rte_keeper_free(job->keeper);
+    rte_pmix_free_job(job);
     rte_service_free(job->service);
     rte_pmi_server_free(job->pmi);
     rte_iof_free(job->iof);

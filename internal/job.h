@@ -44,6 +44,7 @@ struct rte_job {
     struct rte_outfiles *files;
     struct rte_pmi_server *pmi;
     struct rte_service *service;
+    struct rte_pmix_job *pmix;
     uint32_t started, exited; /* of the ranks here */
     rte_watch linger;
 

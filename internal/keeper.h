@@ -43,7 +43,7 @@ void rte_keeper_free(rte_keeper *keeper);
 pid_t rte_keeper_pid(const rte_keeper *keeper);
 /* Signals each rank's process group. If it `ends` the job, SIGKILL follows after the grace time. */
 void rte_keeper_signal(rte_keeper *keeper, int signal, bool ends);
-/* Has the files that match a glob pattern removed once the ranks are gone. */
+/* Has the files and trees that match a glob pattern removed once the ranks are gone. */
 void rte_keeper_clean_later(rte_keeper *keeper, const char *pattern);
 
 /* Between the two halves, keeper.c in the daemon and keeper_main.c in the keeper. */

@@ -9,11 +9,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <glob.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -301,6 +303,13 @@ static void kill_everything(keeper_state *keeper, bulletin *draft)
         rte_kill_children(NULL, NULL);
 }
 
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
 void rte_keeper_clean(const rte_strings *patterns)
 {
     for (size_t i = 0; i < patterns->count; i++) {
@@ -308,7 +317,7 @@ void rte_keeper_clean(const rte_strings *patterns)
         if (glob(patterns->items[i], GLOB_NOSORT, NULL, &found) != 0)
             continue;
         for (size_t j = 0; j < found.gl_pathc; j++)
-            unlink(found.gl_pathv[j]);
+            nftw(found.gl_pathv[j], remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
         globfree(&found);
     }
 }

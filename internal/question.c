@@ -3,6 +3,7 @@
 
 #include "internal/names.h"
 #include "internal/pmi_server.h"
+#include "internal/pmix_host.h"
 #include "internal/ports.h"
 #include "internal/service.h"
 #include "internal/spawn.h"
@@ -83,6 +84,8 @@ void rte_on_answer(rte_delivery *delivery)
         return;
     if (request == RTE_PMI_REQUEST)
         rte_pmi_server_answer(job->pmi, local, status, body);
+    else if (request >= RTE_PMIX_FIRST_REQUEST)
+        rte_pmix_answer(job, local, request, status, body);
     else
         rte_service_answer(&job->service->clients[local], request, status, rte_read_rest(body));
 }

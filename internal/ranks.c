@@ -8,6 +8,7 @@
 #include "internal/lifeline.h"
 #include "internal/mpi.h"
 #include "internal/pmi_server.h"
+#include "internal/pmix_host.h"
 #include "internal/service.h"
 
 #include <errno.h>
@@ -60,6 +61,7 @@ static void on_rank_exited(void *context, uint32_t local, int wait_status)
     rte_job *job = context;
     rte_rank *rank = &job->ranks[local];
     bool inside_mpi = rte_pmi_server_detach(job->pmi, local);
+    inside_mpi |= rte_pmix_detach(job, local);
     bool inside_rte = rte_service_detach(job->service, local);
     rte_iof_close_input(job->iof, local);
     rte_error why;
@@ -164,16 +166,17 @@ static void on_rank_not_started(void *context, uint32_t local, int error)
 
 static bool prepare_programs(rte_job *job)
 {
+    rte_error why;
     for (uint32_t local = 0; local < job->local_count; local++) {
         uint32_t rank = job->ranks[local].rank, app = job->apps[rank];
-        rte_error why;
         int exit_status = job->programs[app].file ? 0
                                                   : rte_program_prepare(job, &job->spec.apps[app],
                                                                         &job->programs[app], &why);
         if (exit_status)
             return fail_to_start(job, rank, exit_status, &why);
     }
-    return true;
+    return rte_pmix_prepare(job, &why) == RTE_OK ||
+           fail_to_start(job, job->ranks->rank, RTE_EXIT_RUNTIME, &why);
 }
 
 /* Takes `door`. */
@@ -226,6 +229,7 @@ bool rte_ranks_start(rte_job *job)
         return false;
     if (job->spec.external ? await_external_ranks(job) : start_keeper(job)) {
         rte_mpi_after_start(job);
+        rte_pmix_after_start(job);
         return true;
     }
     rte_error why;
