@@ -205,19 +205,33 @@ rte_status rte_pmi_client_lookup(rte_pmi_client *client, const char *name, char 
     return status ? status : take_pmi_field(client, key, value, RTE_MAX_PORT, error);
 }
 
+static bool pmi_name_is_taken(rte_pmi_client *client, const char *name)
+{
+    return rte_pmi_client_lookup(client, name, (char[RTE_MAX_PORT]){ 0 }, &(rte_error){ 0 }) ==
+           RTE_OK;
+}
+
+/* Slurm would let us replace another's name, and the others refuse without saying why. */
+static rte_status claim_pmi_name(rte_pmi_client *client, const char *name, const char *value,
+                                 rte_error *error)
+{
+    if (!pmi_name_is_taken(client, name)) {
+        rte_status status =
+            call_about_name(client, pmi_word(client, "publish_name", "name-publish"), name, value,
+                            RTE_EPROTO, error);
+        if (status != RTE_EPROTO || !pmi_name_is_taken(client, name))
+            return status;
+    }
+    return rte_fail(error, RTE_EEXIST, "\"%s\" has already been published", name);
+}
+
 rte_status rte_pmi_client_publish(rte_pmi_client *client, const char *name, const char *value,
                                   rte_error *error)
 {
     pmi_own_name *own = calloc(1, sizeof *own + strlen(name) + 1);
     if (!own)
         return rte_fail_memory(error);
-    /* Slurm would let us replace another's name, so we look first. */
-    rte_status status = rte_pmi_client_lookup(client, name, (char[RTE_MAX_PORT]){ 0 }, error);
-    if (status == RTE_OK)
-        status = rte_fail(error, RTE_EEXIST, "\"%s\" is already published", name);
-    else if (status == RTE_ENOTFOUND)
-        status = call_about_name(client, pmi_word(client, "publish_name", "name-publish"), name,
-                                 value, RTE_EEXIST, error);
+    rte_status status = claim_pmi_name(client, name, value, error);
     if (status != RTE_OK) {
         free(own);
         return status;

@@ -29,7 +29,7 @@ rte_status rte_pmi_client_barrier(rte_pmi_client *client, rte_error *error);
 rte_status rte_pmi_client_get(rte_pmi_client *client, const char *key,
                               char value[RTE_PMI_VALUE_MAX], rte_error *error);
 
-/* RTE_EEXIST: the name is taken. */
+/* RTE_EEXIST: the name is taken. RTE_EPROTO: the launcher refuses for another reason. */
 rte_status rte_pmi_client_publish(rte_pmi_client *client, const char *name, const char *value,
                                   rte_error *error);
 /* RTE_ENOTFOUND, at once: nobody has published it. */

@@ -76,7 +76,7 @@ setup() {
 
 @test "a child's abort ends its parent too, with its code" {
   program <<<'"$@"; idle'
-  job 7 -n 1 ./program $MPI spawn 1 $MPI abort
+  job 7 -n 1 ./program $MPI spawn 2 $MPI abort
   assert_contains "$stderr" "called MPI_Abort with code 7"
 }
 

@@ -66,12 +66,12 @@ END
 
 @test "a spawned job is told the name of its parent" {
   pmi2_program <<'END'
-if [[ ${PMI_SPAWNED-} ]]; then
+if (($#)); then
   pmi2 "cmd=fullinit;pmirank=0;" >child.init
   pmi2 "cmd=job-getid;" >child.id
 else
   pmi2 "cmd=job-getid;" >parent.id
-  pmi2 "cmd=spawn;ncmds=1;preputcount=0;subcmd=./program;maxprocs=1;argc=0;" >parent.spawn
+  pmi2 "cmd=spawn;ncmds=1;preputcount=0;subcmd=./program;maxprocs=1;argc=1;argv0=child;" >parent.spawn
 fi
 pmi2 "cmd=finalize;"
 END
@@ -129,7 +129,7 @@ END
 }
 
 @test "our own client is served in either version" {
-  for mode in keys names; do
+  for mode in keys short-names; do
     job 0 -n 3 own-client $mode
     assert_lines "rank "{0..2}" of 3 runs program 0"
     job 0 -n 3 "${AS_UNDER_SLURM[@]}" own-client $mode

@@ -74,11 +74,11 @@ static void one_name(self *me, const char *name, const char *text)
     CHECK(rte_pmi_client_lookup(me->pmi, name, value, &me->error) == RTE_ENOTFOUND);
 }
 
-static void names(self *me)
+static void names(self *me, size_t size)
 {
     char name[RTE_MAX_KEY + 1], text[RTE_MAX_PORT];
     for (int kind = 0; kind < KINDS; kind++)
-        one_name(me, sample(kind, 0, RTE_MAX_KEY, name), sample(kind, 1, RTE_MAX_PORT - 1, text));
+        one_name(me, sample(kind, 0, size, name), sample(kind, 1, size, text));
 }
 
 int main(int argc, char **argv)
@@ -92,7 +92,9 @@ int main(int argc, char **argv)
     if (strcmp(mode, "keys") == 0)
         keys(&me);
     if (strcmp(mode, "names") == 0)
-        names(&me);
+        names(&me, RTE_MAX_KEY);
+    if (strcmp(mode, "short-names") == 0) /* the longest that rterun takes once escaped */
+        names(&me, RTE_MAX_KEY / 3);
     if (strcmp(mode, "abort") == 0 && me.rank == 1)
         rte_pmi_client_abort(me.pmi, 7);
     if (me.pmi)

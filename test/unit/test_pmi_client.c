@@ -117,6 +117,18 @@ static void test_a_refusal_counts_for_more_than_its_value(void **state)
     assert_int_equal(rte_pmi_client_lookup(f->client, "n", f->value, &f->error), RTE_ENOTFOUND);
 }
 
+static void test_a_refused_name_is_called_taken_only_if_it_is(void **state)
+{
+    fixture *f = *state;
+    for (int taken = 0; taken < 2; taken++) {
+        will_reply(f, "cmd=lookup_result rc=1\n");
+        will_reply(f, "cmd=publish_result rc=1\n");
+        will_reply(f, taken ? "cmd=lookup_result rc=0 port=p\n" : "cmd=lookup_result rc=1\n");
+        assert_int_equal(rte_pmi_client_publish(f->client, "n", "v", &f->error),
+                         taken ? RTE_EEXIST : RTE_EPROTO);
+    }
+}
+
 static void test_what_is_too_long_is_refused_and_never_cut(void **state)
 {
     fixture *f = *state;
@@ -155,6 +167,7 @@ int main(void)
         IN_A_JOB(test_our_place_comes_from_variables_and_replies),
         IN_A_JOB(test_a_reply_may_come_in_pieces_and_go_on_after_its_value),
         IN_A_JOB(test_a_refusal_counts_for_more_than_its_value),
+        IN_A_JOB(test_a_refused_name_is_called_taken_only_if_it_is),
         IN_A_JOB(test_what_is_too_long_is_refused_and_never_cut),
         IN_A_JOB(test_a_reply_that_is_not_pmi_is_an_error),
         IN_A_JOB(test_a_launcher_that_has_gone_is_an_error),
