@@ -1,17 +1,21 @@
-# Targets: all, demo, test, lint, bench, install, clean.
+# Targets: all, demo, examples, test, lint, bench, clean; and from internal/build/rules.mk vendor,
+# static, musl, arm64, armhf, s390x, install, dist. docs/building.md describes them.
 #
-#   BUILD=dir                 where all output goes
-#   ROUTING=radix|binomial    the tree of daemons, and RADIX=n its fan-out
-#   MINIMAL=1                 leaves the extras out
-#   PMIX=1                    hosts the OpenPMIx server library, for Open MPI programs
-#   PREFIX, DESTDIR           where to install
-#   MPICH5, OPENMPI5          the prefixes of two MPI libraries that tests and benchmarks use
-#   TESTS=files               runs only these .bats files and unit test programs
+#   BUILD=dir                    where all output goes
+#   ROUTING=radix|binomial       the tree of daemons, and RADIX=n its fan-out
+#   MINIMAL=1                    leaves the extras out
+#   PMIX=1                       hosts the OpenPMIx server library, for Open MPI programs
+#   LINKAGE=auto|shared|static   auto links rterun statically if it can, and all else shared
+#   PREFIX, LIBDIR, DESTDIR      where to install
+#   MPICH5, OPENMPI5             the prefixes of two MPI libraries that tests and benchmarks use
+#   TESTS=files                  runs only these .bats files and unit test programs
 
 BUILD    ?= build
 ROUTING  ?= radix
 RADIX    ?= 64
+LINKAGE  ?= auto
 PREFIX   ?= /usr/local
+LIBDIR   ?= $(PREFIX)/lib
 CFLAGS   ?= -O2 -g -Wall -Wextra
 MPICH5   ?= /opt/mpich5
 OPENMPI5 ?= /opt/ompi5
@@ -25,9 +29,23 @@ TREE_binomial := -DRTE_ROUTING_BINOMIAL
 CHOICES := $(or $(TREE_$(ROUTING)),$(error ROUTING is radix or binomial, not '$(ROUTING)')) \
            $(if $(filter 1,$(MINIMAL)),-DRTE_MINIMAL) $(if $(filter 1,$(PMIX)),-DRTE_PMIX)
 
-LANGUAGE     := -std=c11 -D_GNU_SOURCE -I. -pthread
+LANGUAGE     := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -pthread
 RTE_CPPFLAGS := $(LANGUAGE) $(CHOICES) $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
-RTE_LIBS     := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+STAND_INS := internal/build/static.c
+WRAPPED   := dlopen dlerror getaddrinfo getprotobynumber getservbyname
+ARCHIVES  := $(shell $(PKG_CONFIG) --variable=libdir hwloc)/libhwloc.a \
+             $(shell $(PKG_CONFIG) --variable=libdir libevent_core)/libevent_core.a
+
+# With glibc, a link warning means that a static program would load shared libraries after all.
+STATIC_LIBS := -DRTE_STATIC $(STAND_INS) $(WRAPPED:%=-Wl,--wrap=%) -Wl,--fatal-warnings $(ARCHIVES) -lm
+LIBS_static := -static $(STATIC_LIBS)
+LIBS_shared := $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+LIBS_auto   := $(LIBS_shared)
+RTE_LIBS    := $(LIBS_$(LINKAGE))
+$(if $(filter auto shared static,$(LINKAGE)),,$(error LINKAGE is auto, shared or static))
+
+SANITIZED := $(findstring -fsanitize,$(CFLAGS) $(LDFLAGS))
 
 COMPILE = $(CC) $(RTE_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections
 LINK    = $(CC) -pthread $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
@@ -35,14 +53,21 @@ LINK    = $(CC) -pthread $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 SOURCES := $(wildcard *.c internal/*.c cli/*.c)
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out cli/rterun.c,$(SOURCES)))
 
-.PHONY: all demo install clean FORCE
+.PHONY: all demo clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/rterun
 
+# A static rterun starts sooner and holds less memory, but sanitizers and OpenPMIx need shared
+# libraries. So does a system without the archives, where the first link fails.
 $(BUILD)/rterun: $(BUILD)/obj/cli/rterun.o $(BUILD)/librte.a
+ifeq ($(LINKAGE)$(SANITIZED)$(filter 1,$(PMIX)),auto)
+	$(LINK) -o $@ $^ -static-pie $(STATIC_LIBS) $(LDLIBS) 2>$@.log || { \
+	    echo "$@ will use shared libraries; $@.log says why"; $(LINK) -o $@ $^ $(RTE_LIBS) $(LDLIBS); }
+else
 	$(LINK) -o $@ $^ $(RTE_LIBS) $(LDLIBS)
+endif
 
 $(BUILD)/librte.a: $(OBJECTS) $(BUILD)/options
 	$(RM) $@
@@ -53,7 +78,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/options
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
 # Changes only when an option does, and then everything is rebuilt.
-$(BUILD)/options: export OPTIONS = $(COMPILE) $(LINK) $(RTE_LIBS) $(LDLIBS)
+$(BUILD)/options: export OPTIONS = $(COMPILE) $(LINK) $(LINKAGE) $(RTE_LIBS) $(LDLIBS)
 $(BUILD)/options: FORCE
 	@mkdir -p $(@D)
 	@printf '%s\n' "$$OPTIONS" | cmp -s - $@ || printf '%s\n' "$$OPTIONS" >$@
@@ -61,12 +86,10 @@ $(BUILD)/options: FORCE
 demo: $(BUILD)/rterun
 	$(BUILD)/rterun -n 4 --tag-output sh -c 'echo "rank $$PMI_RANK of $$PMI_SIZE on $$(uname -n)"'
 
-install: $(BUILD)/rterun
-	install -D -m 755 $(BUILD)/rterun "$(DESTDIR)$(PREFIX)/bin/rterun"
-	install -D -m 644 docs/rterun.1 "$(DESTDIR)$(PREFIX)/share/man/man1/rterun.1"
-
 clean:
 	$(RM) -r $(BUILD)
+
+include internal/build/rules.mk
 
 # Helper programs of tests and benchmarks are one file each. They are not under test, so they do
 # not take the flags of the build, such as sanitizers.
