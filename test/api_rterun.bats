@@ -31,7 +31,8 @@ outlast_the_last_rank() {
   for mpi in mpich4 mpich5; do
     need_command beside-$mpi
     for order in before after; do
-      ASAN_OPTIONS+=:detect_leaks=0 job 0 -n 3 beside-$mpi $order
+      # MPICH leaks, and version 5 copies from beyond the end of an address.
+      ASAN_OPTIONS+=:detect_leaks=0:replace_intrin=0 job 0 -n 3 beside-$mpi $order
       assert_lines "rank "{"0 of 3, next 1","1 of 3, next 2","2 of 3, next 0"}", sum 3"
     done
   done

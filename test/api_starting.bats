@@ -115,8 +115,8 @@ END
 
 @test "rte.h serves C++" {
   need_command c++
-  "$BUILD/examples/mpicc" -x c++ -std=c++11 -fno-exceptions -Wall -Wextra -pedantic -Werror \
-    -o program "$ROOT/test/api/cplusplus.cpp"
+  "$BUILD/examples/mpicc" -x c++ -std=c++11 -Wall -Wextra -pedantic -Werror \
+    -o program "$ROOT/test/api/cplusplus.cpp" -lstdc++
   job 0 -n 2 ./program
   assert_repeats 2 C++
 }

@@ -75,8 +75,8 @@ assert_like_mpich() {
 
 @test "minimpi serves C++" {
   need_command c++
-  "$MINIMPICC" -x c++ -fno-exceptions -Wall -Wextra -pedantic -Werror -o pi \
-    "$ROOT/examples/minimpi/pi.c"
+  "$MINIMPICC" -x c++ -Wall -Wextra -pedantic -Werror -o pi \
+    "$ROOT/examples/minimpi/pi.c" -lstdc++
   job 0 -n 3 ./pi
   assert_equal "$output" "pi is about 3.14159265"
 }

@@ -54,17 +54,22 @@ static rte_status call_on_last_rank(const char *call, rte_request **later)
 /* Its arguments are "dies" or "finishes", and the call in which the others wait. */
 SCENARIO(the_last_rank_goes)
 {
+    bool dies = strcmp(arguments[0], "dies") == 0;
     if (is_me(last_rank())) {
         for (uint32_t rank = 0; rank < job_size - 1; rank++)
             await_announcement(rank);
-        if (strcmp(arguments[0], "dies") == 0)
+        if (dies)
             raise(SIGKILL);
         return;
     }
     rte_request *request;
     OK(call_on_last_rank(arguments[1], &request));
     announce();
-    RETURNS(RTE_ELOST, rte_wait(rte, request, RTE_FOREVER));
+    rte_status status = rte_wait(rte, request, RTE_FOREVER);
+    /* While it finalizes, a rank still takes what it is sent. */
+    if (status == RTE_OK && !dies && strcmp(arguments[1], "send") == 0)
+        status = call_on_last_rank("receive", NULL);
+    RETURNS(RTE_ELOST, status);
     CHECK(*rte_last_error(rte));
     RETURNS(RTE_ELOST, call_on_last_rank(arguments[1], NULL));
 
