@@ -282,6 +282,15 @@ bool rte_iof_drain(rte_iof *iof, uint32_t local, bool urgent)
            drain_stream(&iof->streams[local][RTE_STDERR], urgent);
 }
 
+void rte_iof_say(rte_iof *iof, uint32_t local, rte_bytes text)
+{
+    bool merged = iof->job->spec.merge_stderr;
+    output_stream *stream = &iof->streams[local][merged ? RTE_STDOUT : RTE_STDERR];
+    rte_iof_drain(iof, local, true);
+    hold_text(stream, text.data, text.size);
+    release_held(stream);
+}
+
 bool rte_iof_finish(rte_iof *iof)
 {
     for (; iof->finished < iof->job->local_count; iof->finished++) {

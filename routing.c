@@ -10,11 +10,6 @@
 
 #ifdef RTE_ROUTING_BINOMIAL
 
-const char *rte_tree_name(void)
-{
-    return "binomial";
-}
-
 /* The lowest power of two above `daemon`. */
 static uint64_t power_above(uint32_t daemon)
 {
@@ -35,14 +30,6 @@ uint32_t rte_tree_child(uint32_t daemon, uint32_t index, uint32_t size)
 #else
 
 _Static_assert(RTE_RADIX >= 1, "RTE_RADIX is the number of children of a daemon");
-
-#define QUOTED(text) #text
-#define QUOTED_VALUE(macro) QUOTED(macro)
-
-const char *rte_tree_name(void)
-{
-    return "radix " QUOTED_VALUE(RTE_RADIX);
-}
 
 typedef struct tree_level {
     uint64_t first, width;

@@ -93,7 +93,7 @@ static void on_daemon_call(void *context, const rte_message *message)
         taken = take_welcome(ctx, &body);
         break;
     default:
-        rte_lose_daemon(ctx, RTE_EPROTO, rte_read_string(&body));
+        rte_fail(&ctx->lost, RTE_EPROTO, "%.*s", (int)body.left, (const char *)body.at);
     }
     if (!taken)
         rte_lose_daemon(ctx, RTE_ESYSTEM, "cannot map the memory that the daemon shares");

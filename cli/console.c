@@ -91,6 +91,8 @@ static void tag_lines(rte_console *console, rte_name from, uint32_t stream, rte_
 bool rte_console_output(rte_console *console, rte_name from, uint32_t stream, rte_bytes text)
 {
     rte_screen *screen = console->screens[stream];
+    if (screen == console->screens[RTE_STDERR])
+        rte_console_progress(console, NULL);
     if (console->tags || console->timestamps) {
         tag_lines(console, from, stream, text);
         if (console->tagged.failed)
@@ -128,9 +130,23 @@ static message_text word_message(const char *text, bool on_a_new_line)
 void rte_console_say(rte_console *console, const char *text)
 {
     rte_screen *screen = console->screens[RTE_STDERR];
+    rte_console_progress(console, NULL);
     message_text message = word_message(text, screen->mid_line);
     rte_sink_write(&screen->sink, (rte_bytes){ message.text, message.size });
     screen->mid_line = false;
+}
+
+void rte_console_progress(rte_console *console, const char *text)
+{
+    rte_screen *screen = console->screens[RTE_STDERR];
+    if (text ? screen->mid_line : !console->shows_progress)
+        return;
+    /* Wrapping is off while it is written, since only one row can be erased. */
+    char line[320] = "\r\033[K";
+    if (text)
+        snprintf(line, sizeof line, "\r\033[K\033[?7lrterun: %s\033[?7h", text);
+    rte_sink_write(&screen->sink, (rte_bytes){ line, strlen(line) });
+    console->shows_progress = text;
 }
 
 void rte_say(const char *text)

@@ -21,6 +21,7 @@ typedef struct rte_console {
     rte_screen own[RTE_STREAMS];
     rte_screen *screens[RTE_STREAMS]; /* one and the same after 2>&1, so that lines cannot mix */
     rte_writer tagged;
+    bool shows_progress;
 } rte_console;
 
 /* `changed` is the sinks'. */
@@ -32,7 +33,9 @@ void rte_console_clear(rte_console *console);
 bool rte_console_output(rte_console *console, rte_name from, uint32_t stream, rte_bytes text);
 /* Puts a message of ours on stderr, behind the output so far. */
 void rte_console_say(rte_console *console, const char *text);
-/* The same where there is no console. It may block. */
+/* Shows a line on stderr, a terminal, until there is other output or `text` is NULL. */
+void rte_console_progress(rte_console *console, const char *text);
+/* Says something where there is no console. It may block. */
 void rte_say(const char *text);
 
 #endif

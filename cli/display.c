@@ -254,7 +254,7 @@ static void print_subtree(const placement_view *view, uint32_t daemon, char *ind
 static void print_tree(const placement_view *view)
 {
     char indent[TREE_INDENT_BYTES] = "";
-    printf("routing tree: %s\n", rte_tree_name());
+    printf("routing tree: %s\n", RTE_TREE_NAME);
     print_subtree(view, 0, indent, 0);
 }
 

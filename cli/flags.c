@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MAX_FLAG_SECONDS = 4000000 }; /* fits 32 bits as milliseconds */
@@ -147,10 +148,31 @@ static rte_status take_directives(rte_draft *draft, const char *value)
 
 static rte_status take_action(rte_draft *draft, const char *value)
 {
-    draft->options->action = strcmp(value, "help") == 0      ? RTE_ACTION_HELP
-                             : strcmp(value, "version") == 0 ? RTE_ACTION_VERSION
-                                                             : RTE_ACTION_DRY_RUN;
+    static const char *const actions[] = { [RTE_ACTION_RUN] = "",
+                                           [RTE_ACTION_DRY_RUN] = "--dry-run",
+                                           [RTE_ACTION_CHECK] = "--check",
+                                           [RTE_ACTION_SERVE] = "--serve",
+                                           [RTE_ACTION_ATTACH] = "--attach",
+                                           [RTE_ACTION_STOP] = "--stop",
+                                           [RTE_ACTION_HELP] = "--help",
+                                           [RTE_ACTION_VERSION] = "--version" };
+    rte_action earlier = draft->options->action, action = RTE_ACTION_RUN;
+    while (strcmp(actions[action], value) != 0)
+        action++;
+    if (earlier != RTE_ACTION_RUN && earlier != action && action < RTE_ACTION_HELP)
+        return rte_fail(draft->error, RTE_EINVAL, "does not go with %s", actions[earlier]);
+    draft->options->action = action;
     return RTE_OK;
+}
+
+static rte_status take_number(rte_draft *draft, const char *value)
+{
+    uint32_t least = draft->flag->value ? 1 : 0;
+    uint32_t *number = flag_field(draft);
+    if (rte_parse_u32(value, RTE_MAX_HOSTS, number) && *number >= least)
+        return RTE_OK;
+    return rte_fail(draft->error, RTE_EINVAL, "expected a whole number from %u to %u, not \"%s\"",
+                    least, RTE_MAX_HOSTS, value);
 }
 
 /* Programs */
@@ -300,7 +322,42 @@ static rte_status take_device_file(rte_draft *draft, const char *value)
     rte_strings_add(&draft->options->spec.policy.device_files, draft->pool, text);
     return RTE_OK;
 }
+
+static rte_status take_preload_files(rte_draft *draft, const char *value)
+{
+    rte_strings files = split_value(draft, value, ",");
+    for (size_t i = 0; i < files.count; i++)
+        if (*files.items[i] && rte_draft_preload(draft, files.items[i]))
+            return draft->error->status;
+    return RTE_OK;
+}
 #endif
+
+rte_status rte_draft_preload(rte_draft *draft, const char *file)
+{
+    const char *directory = *file == '/' ? "" : rte_draft_directory(draft);
+    if (!directory)
+        return draft->error->status;
+    const char *path =
+        rte_pool_format(draft->pool, "%s%s%s", directory, *directory ? "/" : "", file);
+    struct stat status, other;
+    if (!path || stat(path, &status) != 0 || access(path, R_OK) != 0)
+        return rte_fail(draft->error, RTE_EINVAL, "%s: %s", file, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return rte_fail(draft->error, RTE_EINVAL, "%s is not a plain file", file);
+    rte_strings *files = &draft->options->spec.preload_files;
+    for (size_t i = 0; i < files->count; i++) {
+        if (strcmp(rte_base_name(files->items[i]), rte_base_name(path)) != 0)
+            continue;
+        if (stat(files->items[i], &other) == 0 && other.st_dev == status.st_dev &&
+            other.st_ino == status.st_ino)
+            return RTE_OK;
+        return rte_fail(draft->error, RTE_EINVAL, "%s and %s would arrive under one name",
+                        files->items[i], path);
+    }
+    rte_strings_add(files, draft->pool, path);
+    return RTE_OK;
+}
 
 /* Environment */
 
@@ -595,7 +652,7 @@ static const rte_flag flag_table[] = {
       FLAG_SWITCH(report_bindings) },
     { "--display-tree", "", "draw the routing tree", FLAG_SWITCH(display_tree) },
     { "--dry-run, --do-not-launch, --runtime-options=donotlaunch", "",
-      "print the placement and start no rank", .take = take_action, "dry run" },
+      "print the placement and start no rank", .take = take_action, "--dry-run" },
     { "--topology", "SYNTHETIC|FILE.xml", "with --dry-run: imagine this on every host",
       FLAG_TEXT(topology) },
     { "--json", "", "with --dry-run: print one JSON object a rank", FLAG_SWITCH(json) },
@@ -655,14 +712,32 @@ static const rte_flag flag_table[] = {
       .take = take_agent_path },
     { "--prtemca", RTE_FLAG_PAIR, "plm_ssh_agent CMD, or plm_ssh_args WORDS", .take = take_mca },
     { "--direct", "auto|none|all", "what may leave the agent for plain TCP", .take = take_direct },
-#ifndef RTE_MINIMAL
-    { "--share-names", "DIR", "share published names with launchers given this DIR",
-      .take = take_text, FLAG_FIELD(settings.names_directory) },
-#else
-    { "--share-names", "", "this build leaves it out (RTE_MINIMAL)", FLAG_REFUSED },
-#endif
     { "--host-timeout", "S", "give up on a host silent that long (default: 25)",
       .take = take_host_timeout, FLAG_FIELD(settings.host_timeout_ms) },
+    { "--launch-retries", "N", "try a failed login N more times, a second apart",
+      .take = take_number, FLAG_FIELD(settings.launch_retries) },
+    { "--remote-rterun", "PATH", "where rterun is on the other hosts; none is sent",
+      FLAG_TEXT(settings.daemon_path) },
+    { "--emulate", "N", "run N pretend hosts on this one", .take = take_number, "at least 1",
+      FLAG_FIELD(emulated_hosts) },
+
+#ifndef RTE_MINIMAL
+    { .help = "Preparing hosts" },
+    { "--check", "", "try each host, and say what to mend", .take = take_action, "--check" },
+    { "--preload-binary, -s", "", "send the program to the hosts", FLAG_SWITCH(preload_binary) },
+    { "--preload-files", "A,B", "send these files to the hosts", .take = take_preload_files },
+
+    { .help = "Standing daemons" },
+    { "--serve", "", "start the hosts' daemons and leave them up", .take = take_action, "--serve" },
+    { "--attach", "", "run the job on them", .take = take_action, "--attach" },
+    { "--stop", "", "end them", .take = take_action, "--stop" },
+    { "--name", "NAME", "tell several sets of them apart", FLAG_TEXT(name) },
+    { "--share-names", "DIR", "share published names with launchers given this DIR",
+      FLAG_TEXT(settings.names_directory) },
+#else
+    { "--check, --preload-binary, --preload-files, --serve, --attach, --stop, --name, --share-names", "",
+      "this build leaves it out (RTE_MINIMAL)", FLAG_REFUSED },
+#endif
 
     { .help = "Other" },
     { "--display", "A,B", "short for --display=A --display=B", .take = take_directives },
@@ -671,13 +746,13 @@ static const rte_flag flag_table[] = {
     { "--with-ft", "A", "likewise", .take = take_directives },
     { "--allow-run-as-root, --quiet, -q, -disable-x", "", "accepted: these are the defaults",
       .take = take_nothing },
-    { "--help, -h", "", "print this text", .take = take_action, "help" },
-    { "--version, -V, -info", "", "print the version", .take = take_action, "version" },
+    { "--help, -h", "", "print this text", .take = take_action, "--help" },
+    { "--version, -V, -info", "", "print the version", .take = take_action, "--version" },
 
     { "-soft", "", "give the exact count with -n", FLAG_REFUSED },
     { "-arch", "", "choose the hosts with --host", FLAG_REFUSED },
     { "-file", "", "list the programs in a file for --app", FLAG_REFUSED },
-    { "--prefix", "", "rterun must be at the same path on every host", FLAG_REFUSED },
+    { "--prefix", "", "name the hosts' rterun with --remote-rterun", FLAG_REFUSED },
     { "--cpu-set, --cpu-list", "", "start rterun under taskset, or use --rankfile", FLAG_REFUSED },
     { "-membind", "", "start the program under numactl", FLAG_REFUSED },
     { "-prepend-pattern, --xml", "", "label lines with -l or --tag-output", FLAG_REFUSED },

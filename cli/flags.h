@@ -48,4 +48,7 @@ rte_status rte_flag_fail_unknown(const char *name, size_t length, rte_error *err
 /* Finds and returns draft->directory, or returns NULL with the cause in draft->error. */
 const char *rte_draft_directory(rte_draft *draft);
 
+/* Adds a file to those that are sent to the hosts. */
+rte_status rte_draft_preload(rte_draft *draft, const char *file);
+
 #endif

@@ -3,8 +3,6 @@
 
 #include "cli/console.h"
 #include "cli/display.h"
-#include "internal/launcher.h"
-#include "internal/lifeline.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -18,7 +16,9 @@ enum {
     /* How much longer than the grace time an interrupted job may go without any progress. */
     PATIENCE_MS = 1500,
     /* After a second Ctrl-C: time for the order to kill to leave. */
-    LAST_CALL_MS = 100
+    LAST_CALL_MS = 100,
+    PROGRESS_AFTER_MS = 1000,
+    PROGRESS_EVERY_MS = 200
 };
 
 static const int caught_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGTSTP };
@@ -34,7 +34,9 @@ typedef struct caught_signal {
 struct foreground {
     const rte_options *options;
     rte_daemon *daemon;
-    rte_run *run; /* NULL once it has ended */
+    const rte_driver *driver;
+    void *run; /* the driver's */
+    bool running;
     int exit_status;
     rte_console console;
     bool output_failed;
@@ -45,15 +47,15 @@ struct foreground {
 
     caught_signal signals[RTE_COUNT(caught_signals)];
     bool interrupted;
-    rte_watch patience, time_limit, stopping;
+    rte_watch patience, time_limit, stopping, progress;
     int64_t stop_deadline;
     uint64_t written_before;
 };
 
 static void end_with(foreground *job, int exit_status, int signal)
 {
-    if (job->run)
-        rte_run_end(job->run, exit_status, signal);
+    if (job->running)
+        job->driver->end(job->run, exit_status, signal);
     if (job->exit_status == 0)
         job->exit_status = exit_status;
 }
@@ -74,15 +76,15 @@ static void fail_on_output(foreground *job, uint32_t stream, int error)
 static void review_output(void *context)
 {
     foreground *job = context;
-    bool closed = !job->run;
+    bool closed = !job->running;
     for (uint32_t stream = 0; stream < RTE_STREAMS; stream++) {
         rte_sink *sink = &job->console.screens[stream]->sink;
         /* stderr closes last, since it takes the news about stdout. */
         closed = closed && rte_sink_close(sink);
         if (sink->error && !job->output_failed)
             fail_on_output(job, stream, sink->error);
-        if (job->run)
-            rte_run_hold_output(job->run, stream, rte_sink_is_full(sink));
+        if (job->running)
+            job->driver->hold_output(job->run, stream, rte_sink_is_full(sink));
     }
     if (closed)
         rte_daemon_stop(job->daemon);
@@ -101,7 +103,7 @@ static void forward_input(void *context)
 {
     foreground *job = context;
     char bytes[STDIN_READ_SIZE];
-    for (size_t room; job->run && (room = rte_run_input_room(job->run)) > 0;) {
+    for (size_t room; job->running && (room = job->driver->input_room(job->run)) > 0;) {
         ssize_t size = read(job->input.fd, bytes, RTE_MIN(room, sizeof bytes));
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
             rte_daemon_check(job->daemon, rte_watch_start(&job->input_ready));
@@ -113,7 +115,7 @@ static void forward_input(void *context)
             rte_console_say(&job->console, why.text);
             end_with(job, RTE_EXIT_RUNTIME, SIGTERM);
         }
-        rte_run_input(job->run, (rte_bytes){ bytes, (size_t)RTE_MAX(size, 0) });
+        job->driver->input(job->run, (rte_bytes){ bytes, (size_t)RTE_MAX(size, 0) });
     }
 }
 
@@ -181,21 +183,21 @@ static void interrupt_job(foreground *job, int signal)
 static void stop_once_heard(void *context)
 {
     foreground *job = context;
-    if (!rte_lifelines_flush(job->daemon) && rte_now_ms() < job->stop_deadline) {
+    if (!job->driver->flush(job->run) && rte_now_ms() < job->stop_deadline) {
         rte_daemon_check(job->daemon, rte_watch_after(&job->stopping, 1));
         return;
     }
     raise(SIGSTOP);
-    rte_launcher_pause(job->daemon->launcher, false);
-    if (job->run)
-        rte_run_signal(job->run, SIGCONT);
+    job->driver->pause(job->run, false);
+    if (job->running)
+        job->driver->signal(job->run, SIGCONT);
 }
 
 static void suspend_job(foreground *job)
 {
-    if (job->run)
-        rte_run_signal(job->run, SIGSTOP);
-    rte_launcher_pause(job->daemon->launcher, true);
+    if (job->running)
+        job->driver->signal(job->run, SIGSTOP);
+    job->driver->pause(job->run, true);
     job->stop_deadline = rte_now_ms() + PATIENCE_MS;
     rte_watch_init(&job->stopping, job->daemon->base, -1, 0, stop_once_heard, job);
     stop_once_heard(job);
@@ -209,8 +211,8 @@ static void on_caught_signal(void *context)
         suspend_job(job);
     else if (caught->number != SIGUSR1 && caught->number != SIGUSR2)
         interrupt_job(job, caught->number);
-    else if (job->run)
-        rte_run_signal(job->run, caught->number);
+    else if (job->running)
+        job->driver->signal(job->run, caught->number);
 }
 
 static bool catch_signals(foreground *job)
@@ -244,7 +246,8 @@ static void on_job_failed(void *context, int exit_status, const char *text)
 static void on_job_ended(void *context, int exit_status)
 {
     foreground *job = context;
-    job->run = NULL;
+    job->running = false;
+    rte_console_progress(&job->console, NULL);
     job->exit_status = exit_status ? exit_status : job->exit_status;
     review_output(job);
 }
@@ -269,11 +272,31 @@ static void describe_terminal(rte_spec *spec)
     spec->terminal_columns = size.ws_col ? size.ws_col : 80;
 }
 
-static rte_status run_job(foreground *job, rte_options *options, rte_error *error)
+static void show_progress(void *context)
+{
+    foreground *job = context;
+    char text[256];
+    bool waiting = job->running && job->driver->describe_wait(job->run, text, sizeof text);
+    rte_console_progress(&job->console, waiting ? text : NULL);
+    if (waiting)
+        rte_daemon_check(job->daemon, rte_watch_after(&job->progress, PROGRESS_EVERY_MS));
+}
+
+static bool start_timers(foreground *job)
+{
+    struct event_base *base = job->daemon->base;
+    uint32_t timeout_ms = job->options->spec.timeout_ms;
+    rte_watch_init(&job->patience, base, -1, 0, on_patience_spent, job);
+    rte_watch_init(&job->time_limit, base, -1, 0, on_time_limit, job);
+    rte_watch_init(&job->progress, base, -1, 0, show_progress, job);
+    return (!timeout_ms || rte_watch_after(&job->time_limit, timeout_ms)) &&
+           (!job->driver->describe_wait || !isatty(STDERR_FILENO) ||
+            rte_watch_after(&job->progress, PROGRESS_AFTER_MS));
+}
+
+static void run_job(foreground *job, rte_options *options)
 {
     rte_daemon *daemon = job->daemon;
-    if (!rte_launcher_new(daemon, &options->settings, error))
-        return error->status;
     options->spec.inherited_env = daemon->environment;
     describe_terminal(&options->spec);
     rte_owner owner = { .context = job,
@@ -283,40 +306,39 @@ static rte_status run_job(foreground *job, rte_options *options, rte_error *erro
                         .wants_input = on_job_wants_input,
                         .failed = on_job_failed,
                         .ended = on_job_ended };
-    if (!catch_signals(job) ||
-        !(job->run = rte_run_start(daemon->launcher, &options->spec, &owner)))
-        return rte_fail_memory(error);
-    rte_watch_init(&job->time_limit, daemon->base, -1, 0, on_time_limit, job);
-    if (options->spec.timeout_ms)
-        rte_daemon_check(daemon, rte_watch_after(&job->time_limit, options->spec.timeout_ms));
+    if (!rte_daemon_check(daemon, catch_signals(job) && start_timers(job)) ||
+        !(job->run = job->driver->start(daemon, options, &owner, &daemon->error)))
+        return;
+    job->running = true;
     rte_daemon_run(daemon);
-    *error = daemon->error;
-    return error->status;
+    rte_console_progress(&job->console, NULL);
+    job->driver->release(job->run);
 }
 
-int rte_run_in_foreground(rte_options *options)
+int rte_run_in_foreground(rte_options *options, const rte_driver *driver)
 {
     rte_error error;
-    foreground job = { .options = options, .daemon = rte_daemon_new(&error), .input.fd = -1 };
+    foreground job = {
+        .options = options, .driver = driver, .daemon = rte_daemon_new(&error), .input.fd = -1
+    };
     if (job.daemon) {
         rte_daemon_take_process(job.daemon);
         rte_console_init(&job.console, job.daemon->base, options, review_output, &job);
-        rte_watch_init(&job.patience, job.daemon->base, -1, 0, on_patience_spent, &job);
-        run_job(&job, options, &error);
+        run_job(&job, options);
+        error = job.daemon->error;
 
+        rte_watch *watches[] = { &job.patience, &job.time_limit, &job.stopping, &job.progress,
+                                 &job.input_ready };
+        for (size_t i = 0; i < RTE_COUNT(watches); i++)
+            rte_watch_stop(watches[i]);
         for (size_t i = 0; i < RTE_COUNT(job.signals); i++)
             rte_watch_stop(&job.signals[i].watch);
-        rte_watch_stop(&job.patience);
-        rte_watch_stop(&job.time_limit);
-        rte_watch_stop(&job.stopping);
-        rte_watch_stop(&job.input_ready);
         rte_close(&job.input.fd);
         rte_console_clear(&job.console);
-        rte_launcher_free(job.daemon->launcher);
         rte_daemon_free(job.daemon);
     }
     if (error.status == RTE_OK)
         return job.exit_status;
     rte_say(error.text);
-    return job.exit_status ? job.exit_status : RTE_EXIT_RUNTIME;
+    return job.exit_status ? job.exit_status : rte_exit_status_of(&error);
 }

@@ -2,9 +2,9 @@
 #ifndef RTE_FOREGROUND_H
 #define RTE_FOREGROUND_H
 
-#include "cli/options.h"
+#include "cli/driver.h"
 
 /* Returns the exit status. */
-int rte_run_in_foreground(rte_options *options);
+int rte_run_in_foreground(rte_options *options, const rte_driver *driver);
 
 #endif

@@ -1,14 +1,49 @@
 /* main.c - rte_main: becomes a daemon, or reads the command line and does what it asks. */
+#include "cli/check.h"
 #include "cli/console.h"
 #include "cli/display.h"
 #include "cli/foreground.h"
+#include "cli/probe.h"
+#include "cli/singleton.h"
+#include "cli/standing.h"
+#include "internal/keeper.h"
 #include "internal/lifeline.h"
+#include "internal/login.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* On another host */
+
+typedef struct termination {
+    rte_daemon *daemon;
+    rte_watch signal, deadline;
+} termination;
+
+static void on_termination_deadline(void *daemon)
+{
+    rte_daemon_fail(daemon, RTE_ELOST, "its daemon was ended by SIGTERM");
+}
+
+/* A scheduler or a shutdown ends everything on the host. The ranks still get their grace time. */
+static void on_daemon_terminated(void *context)
+{
+    termination *ending = context;
+    rte_daemon *daemon = ending->daemon;
+    uint32_t grace_ms = 0;
+    RTE_EACH(rte_job, job, &daemon->jobs)
+        if (job->keeper && !job->done) {
+            rte_job_fail(job, RTE_EXIT_SIGNAL + SIGTERM,
+                         "the daemon on %s was told to end by SIGTERM",
+                         rte_daemon_host(daemon, daemon->router.self));
+            grace_ms = RTE_MAX(grace_ms, job->spec.grace_ms + RTE_AGENT_EXIT_MS);
+        }
+    rte_daemon_check(daemon, rte_watch_after(&ending->deadline, grace_ms));
+}
 
 /* Our stderr leads to the parent, which shows the last line when it finds us gone. */
 static int serve_as_daemon(void)
@@ -16,10 +51,17 @@ static int serve_as_daemon(void)
     rte_error error;
     rte_daemon *daemon = rte_daemon_new(&error);
     if (daemon) {
+        termination ending = { .daemon = daemon };
         rte_daemon_take_process(daemon);
+        rte_watch_init(&ending.signal, daemon->base, SIGTERM, EV_SIGNAL | EV_PERSIST,
+                       on_daemon_terminated, &ending);
+        rte_watch_init(&ending.deadline, daemon->base, -1, 0, on_termination_deadline, daemon);
+        rte_daemon_check(daemon, rte_watch_start(&ending.signal));
         rte_lifeline_to_parent(daemon, STDIN_FILENO, STDOUT_FILENO);
         rte_daemon_run(daemon);
         error = daemon->error;
+        rte_watch_stop(&ending.signal);
+        rte_watch_stop(&ending.deadline);
         rte_daemon_free(daemon);
     }
     if (error.status == RTE_OK)
@@ -27,6 +69,33 @@ static int serve_as_daemon(void)
     fprintf(stderr, "%s\n", error.text);
     return RTE_EXIT_RUNTIME;
 }
+
+static int verify_copy(const char *hash)
+{
+    int error = rte_login_verify(hash);
+    if (error)
+        fprintf(stderr, "it cannot be read back whole: %s\n", strerror(error));
+    return error ? RTE_EXIT_RUNTIME : 0;
+}
+
+/* The launcher runs this same program for its own ends. Returns the exit status, or -1 if it is a
+ * user who calls. */
+static int serve_launcher(int argc, char **argv)
+{
+    if (argc == 2 && strcmp(argv[1], RTE_DAEMON_ARGUMENT) == 0) {
+        rte_stdio_reserve();
+        return serve_as_daemon();
+    }
+    if (argc == 2 && rte_starts_with(argv[1], RTE_VERIFY_ARGUMENT))
+        return verify_copy(argv[1] + strlen(RTE_VERIFY_ARGUMENT));
+#ifndef RTE_MINIMAL
+    if (argc >= 2 && strcmp(argv[1], RTE_PROBE_ARGUMENT) == 0)
+        return rte_probe_main(argv + 2);
+#endif
+    return -1;
+}
+
+/* For a user */
 
 static rte_status print_answer(const char *text, rte_error *error)
 {
@@ -39,22 +108,31 @@ static rte_status print_answer(const char *text, rte_error *error)
 
 static int act_on(rte_options *options, const char *program, rte_error *error)
 {
-    if (options->action == RTE_ACTION_HELP)
+    switch (options->action) {
+    case RTE_ACTION_HELP:
         print_answer(rte_options_help(&options->pool, program), error);
-    else if (options->action == RTE_ACTION_VERSION)
-        print_answer(
-            rte_pool_format(&options->pool, "rterun " RTE_VERSION " (%s tree)\n", rte_tree_name()),
-            error);
-    else if (options->action == RTE_ACTION_DRY_RUN && options->topology)
+        return 0;
+    case RTE_ACTION_VERSION:
+        print_answer(rte_pool_format(&options->pool, "rterun %s\n", rte_build_name()), error);
+        return 0;
+#ifndef RTE_MINIMAL
+    case RTE_ACTION_CHECK:
+        return rte_check(options, error);
+    case RTE_ACTION_SERVE:
+        rte_serve(options, error);
+        return 0;
+    case RTE_ACTION_STOP:
+        rte_stop_serving(options->name, error);
+        return 0;
+    case RTE_ACTION_ATTACH:
+        return rte_run_in_foreground(options, &rte_attach_driver);
+#endif
+    default:
+        if (!options->topology)
+            return rte_run_in_foreground(options, &rte_local_driver);
         error->status = rte_display_imagined(options, error);
-    else
-        return rte_run_in_foreground(options);
-    return 0;
-}
-
-static bool is_called_as_daemon(int argc, char **argv)
-{
-    return argc == 2 && strcmp(argv[1], RTE_DAEMON_ARGUMENT) == 0;
+        return 0;
+    }
 }
 
 /* `more` are further arguments for the last program, to be taken as they are. */
@@ -79,10 +157,42 @@ static int run_command_line(int argc, char **argv, char **more)
     return rte_exit_status_of(&error);
 }
 
+/* An MPICH program that was started alone has run us, so that it can spawn. */
+static int adopt_singleton(int socket, char *name)
+{
+    rte_options options;
+    rte_error error;
+    pid_t rank = getppid();
+    int exit_status = RTE_EXIT_RUNTIME;
+    if (rte_options_parse(&options, 6, (char *[]){ name, "-n", "1", "--stdin", "none", name },
+                          &error) == RTE_OK) {
+        options.spec.external = true;
+        options.spec.policy.oversubscribe = true;
+        options.singleton = socket;
+        exit_status = rte_run_in_foreground(&options, &rte_local_driver);
+    } else {
+        rte_say(error.text);
+    }
+    rte_pool_clear(&options.pool);
+    if (exit_status != 0 && getppid() == rank) /* it shares the fate of its children */
+        kill(rank, SIGTERM);
+    return exit_status;
+}
+
 int rte_main(int argc, char **argv)
 {
+    int exit_status = serve_launcher(argc, argv);
+    if (exit_status >= 0)
+        return exit_status;
     rte_stdio_reserve();
-    return is_called_as_daemon(argc, argv) ? serve_as_daemon() : run_command_line(argc, argv, NULL);
+    rte_error error;
+    int singleton = rte_singleton_connect(argc, argv, &error);
+    if (singleton >= 0)
+        return adopt_singleton(singleton, argv[0]);
+    if (error.status == RTE_OK)
+        return run_command_line(argc, argv, NULL);
+    rte_say(error.text);
+    return RTE_EXIT_RUNTIME;
 }
 
 static bool is_a_rank(void)
@@ -93,8 +203,9 @@ static bool is_a_rank(void)
 
 void rte_main_self(int argc, char **argv)
 {
-    if (is_called_as_daemon(argc, argv))
-        exit(rte_main(argc, argv));
+    int exit_status = serve_launcher(argc, argv);
+    if (exit_status >= 0)
+        exit(exit_status);
     char *program = realpath("/proc/self/exe", NULL);
     int count = is_a_rank() ? 0 : rte_options_count_leading(argc, argv);
     if (count == 0) {
@@ -105,7 +216,7 @@ void rte_main_self(int argc, char **argv)
     }
     rte_stdio_reserve();
     char **line = calloc((size_t)count + 3, sizeof *line);
-    int exit_status = RTE_EXIT_RUNTIME;
+    exit_status = RTE_EXIT_RUNTIME;
     if (line) {
         memcpy(line, argv, ((size_t)count + 1) * sizeof *line);
         line[count + 1] = program ? program : argv[0];

@@ -5,10 +5,13 @@
  */
 #include "cli/options.h"
 
+#include "cli/allocation.h"
 #include "cli/flags.h"
 #include "cli/words.h"
+#include "internal/environment.h"
 #include "internal/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,6 +32,12 @@ static const char *next_command_word(unread_words *words)
 static bool only_prints(const rte_options *options)
 {
     return options->action == RTE_ACTION_HELP || options->action == RTE_ACTION_VERSION;
+}
+
+static bool needs_no_program(const rte_options *options)
+{
+    return options->action == RTE_ACTION_CHECK || options->action == RTE_ACTION_SERVE ||
+           options->action == RTE_ACTION_STOP;
 }
 
 /* Returns the flag's operands as one word, or NULL. `attached` is what followed an = in the flag.
@@ -125,13 +134,13 @@ static rte_status add_drafted_app(rte_draft *draft)
 {
     rte_spec *spec = &draft->options->spec;
     const rte_app *app = &draft->app;
-    if (app->argv.count == 0) {
+    if (app->argv.count == 0 && !needs_no_program(draft->options)) {
         /* A ":" at the end is harmless, and so is a line with flags for the whole job alone. */
         bool described = app->count || app->hosts.count || app->directory || app->path ||
                          app->env.count || app->clean_env != draft->common.clean_env;
         return described ? fail_no_program(draft) : RTE_OK;
     }
-    if (!*app->argv.items[0])
+    if (app->argv.count && !*app->argv.items[0])
         return rte_fail(draft->error, RTE_EINVAL, "the program's name is an empty word");
     if (spec->app_count == RTE_MAX_RANKS)
         return rte_fail(draft->error, RTE_EINVAL, "a job can have at most %u programs",
@@ -218,20 +227,58 @@ static rte_status read_timeout_variable(rte_draft *draft)
     return RTE_OK;
 }
 
+static rte_status preload_program(rte_draft *draft, const rte_app *app)
+{
+    rte_app here = *app; /* --wdir is for the hosts */
+    const char *file = (here.directory = rte_draft_directory(draft))
+                           ? rte_find_app(&here, getenv("PATH"), draft->pool)
+                           : NULL;
+    if (!file)
+        return rte_fail(draft->error, RTE_EINVAL, "--preload-binary: %s: %s", app->argv.items[0],
+                        strerror(errno));
+    return rte_draft_preload(draft, file);
+}
+
 static rte_status finish_apps(rte_draft *draft)
 {
     rte_spec *spec = &draft->options->spec;
     if (spec->app_count == 0)
         return fail_no_program(draft);
-    bool wraps = spec->policy.ranks_per_pass != 0;
+    bool wraps = spec->policy.ranks_per_pass != 0, has_own_directory = false;
     spec->hosts.wraps |= wraps;
     for (rte_app *app = spec->apps; app < spec->apps + spec->app_count; app++) {
         inherit_from_common(draft, app);
         app->hosts.wraps = wraps;
-        if (!app->directory && !(app->directory = rte_draft_directory(draft)))
+        has_own_directory = has_own_directory || app->directory;
+        if ((!app->directory && !(app->directory = rte_draft_directory(draft))) ||
+            (draft->options->preload_binary && app->argv.count && preload_program(draft, app)))
             return draft->error->status;
     }
+    spec->works_in_preload = spec->preload_files.count && !has_own_directory;
     return RTE_OK;
+}
+
+static rte_status check_action(const rte_draft *draft)
+{
+    const rte_options *options = draft->options;
+    rte_action action = options->action;
+    bool of_standing =
+        action == RTE_ACTION_SERVE || action == RTE_ACTION_ATTACH || action == RTE_ACTION_STOP;
+    const rte_settings *settings = &options->settings;
+    const char *refusal = NULL;
+    if (options->name && !of_standing)
+        refusal = "--name goes only with --serve, --attach or --stop";
+    else if (of_standing && action != RTE_ACTION_ATTACH && options->spec.apps->argv.count)
+        refusal = "--serve and --stop take no program; run it with --attach";
+    else if (of_standing &&
+             (options->display_map || options->report_bindings || options->display_tree))
+        refusal = "a placement cannot be shown on standing daemons";
+    else if (action == RTE_ACTION_ATTACH &&
+             (settings->agent.count || settings->daemon_path || settings->direct ||
+              settings->launch_retries || settings->names_directory || options->emulated_hosts ||
+              settings->host_timeout_ms != RTE_DEFAULT_HOST_TIMEOUT_MS))
+        refusal = "how hosts are reached is chosen with --serve, not with --attach";
+    return refusal ? rte_fail(draft->error, RTE_EINVAL, "%s", refusal) : RTE_OK;
 }
 
 /* Joins what several flags had a share in, and checks the flags that depend on others. */
@@ -251,12 +298,19 @@ static rte_status finish_options(rte_draft *draft)
     if (options->action != RTE_ACTION_DRY_RUN && (options->json || options->topology))
         return rte_fail(draft->error, RTE_EINVAL, "%s goes only with --dry-run",
                         options->json ? "--json" : "--topology");
-    return finish_apps(draft);
+    if (finish_apps(draft) || check_action(draft))
+        return draft->error->status;
+    if (options->action == RTE_ACTION_ATTACH || options->action == RTE_ACTION_STOP)
+        return RTE_OK;
+    rte_status status = rte_options_take_allocation(options, draft->error);
+    options->spec.hosts.wraps |= policy->ranks_per_pass != 0;
+    return status;
 }
 
 rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_error *error)
 {
-    *options = (rte_options){ .spec.grace_ms = RTE_DEFAULT_GRACE_MS,
+    *options = (rte_options){ .singleton = -1,
+                              .spec.grace_ms = RTE_DEFAULT_GRACE_MS,
                               .settings.host_timeout_ms = RTE_DEFAULT_HOST_TIMEOUT_MS };
     rte_draft draft = {
         .options = options, .pool = &options->pool, .error = error, .leading = true

@@ -7,6 +7,10 @@
 typedef enum rte_action {
     RTE_ACTION_RUN,
     RTE_ACTION_DRY_RUN,
+    RTE_ACTION_CHECK,
+    RTE_ACTION_SERVE,
+    RTE_ACTION_ATTACH,
+    RTE_ACTION_STOP,
     RTE_ACTION_HELP,
     RTE_ACTION_VERSION
 } rte_action;
@@ -25,7 +29,11 @@ typedef struct rte_options {
     bool timestamps;
     bool display_map, report_bindings, display_tree, json;
     const char *topology; /* --topology, or NULL */
-    rte_pool pool;        /* owns what argv does not */
+    const char *name;     /* of standing daemons, or NULL */
+    uint32_t emulated_hosts;
+    bool preload_binary;
+    int singleton; /* the PMI socket of an MPICH program that was started alone, or -1 */
+    rte_pool pool; /* owns what argv does not */
 } rte_options;
 
 /* Reads argv, the files that it names and MPIEXEC_TIMEOUT. Whatever the result, the caller clears

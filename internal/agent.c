@@ -13,8 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Makes `text` one word for the remote shell. */
-static const char *shell_word(rte_pool *pool, const char *text)
+const char *rte_shell_word(rte_pool *pool, const char *text)
 {
     bool plain = true;
     for (const char *at = text; *at; at++)
@@ -41,9 +40,6 @@ static rte_strings agent_arguments(const rte_daemon *daemon, const rte_member *h
     rte_strings_add(&argv, pool,
                     host->user ? rte_pool_format(pool, "%s@%s", host->user, host->name)
                                : host->name);
-    rte_strings_add(&argv, pool,
-                    rte_pool_format(pool, "%s " RTE_DAEMON_ARGUMENT,
-                                    shell_word(pool, daemon->settings.daemon_path)));
     return argv;
 }
 
@@ -62,17 +58,20 @@ static bool open_agent_pipes(rte_agent *agent, rte_command *command)
 }
 
 rte_status rte_agent_start(rte_agent *agent, const rte_daemon *daemon, const rte_member *host,
-                           rte_error *error)
+                           const char *shell_command, rte_error *error)
 {
     rte_pool pool = { 0 };
     rte_strings argv = agent_arguments(daemon, host, &pool);
+    rte_strings_add(&argv, &pool, shell_command);
     if (pool.failed) {
         rte_pool_clear(&pool);
         return rte_fail_memory(error);
     }
     /* Without a terminal it can neither stop at a prompt nor be hit by Ctrl-C before we are. */
     rte_command command = {
-        .file = rte_program_find(argv.items[0], rte_search_path(&daemon->environment), ".", &pool),
+        .file = rte_program_find(argv.items[0],
+                                 rte_path_or_default(rte_env_get(&daemon->environment, "PATH")),
+                                 ".", &pool),
         .argv = argv.items,
         .env = daemon->environment.items,
         .file_limit = daemon->owns_process ? &daemon->inherited_file_limit : NULL,

@@ -12,8 +12,15 @@ typedef struct rte_agent {
 
 #define RTE_NO_AGENT ((rte_agent){ .input = -1, .output = -1, .errors = -1 })
 
+/* How long an agent has to finish once its stdout has closed, or its stdin. */
+enum { RTE_AGENT_EXIT_MS = 500 };
+
+/* Makes `text` one word for the remote shell. */
+const char *rte_shell_word(rte_pool *pool, const char *text);
+
+/* Has the agent run a shell command on `host`. */
 rte_status rte_agent_start(rte_agent *agent, const rte_daemon *daemon, const rte_member *host,
-                           rte_error *error);
+                           const char *shell_command, rte_error *error);
 /* Reads what there is on its stderr. Returns false at end of file. */
 bool rte_agent_listen(rte_agent *agent);
 /* Kills it if it still runs, reaps it and closes its pipes. Returns its wait status. */

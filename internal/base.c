@@ -134,3 +134,9 @@ bool rte_name_matches(rte_name pattern, rte_name name)
 {
     return pattern.job == RTE_ANY_JOB || rte_same_name(pattern, name);
 }
+
+const char *rte_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}

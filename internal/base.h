@@ -68,4 +68,7 @@ bool rte_same_name(rte_name one, rte_name other);
 /* Whether `pattern` is this name, or has RTE_ANY_JOB. */
 bool rte_name_matches(rte_name pattern, rte_name name);
 
+/* What follows the last slash. */
+const char *rte_base_name(const char *path);
+
 #endif

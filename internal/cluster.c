@@ -5,6 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool make_room_for_daemon(rte_cluster *cluster)
+{
+    uint32_t *hosts =
+        rte_pool_grow(&cluster->pool, cluster->daemon_hosts, cluster->daemon_room, sizeof *hosts);
+    if (hosts) {
+        cluster->daemon_hosts = hosts;
+        cluster->daemon_room++;
+    }
+    return hosts;
+}
+
 /* The roster and the daemons grow with the hosts, so that adding to them later cannot fail. */
 static rte_machine *add_machine(rte_cluster *cluster, const char *name)
 {
@@ -12,7 +23,7 @@ static rte_machine *add_machine(rte_cluster *cluster, const char *name)
     uint32_t size = cluster->size;
     rte_machine **machines = rte_pool_grow(pool, cluster->machines, size, sizeof(rte_machine *));
     rte_machine **roster = rte_pool_grow(pool, cluster->roster, size, sizeof(rte_machine *));
-    uint32_t *daemon_hosts = rte_pool_grow(pool, cluster->daemon_hosts, size, sizeof(uint32_t));
+    make_room_for_daemon(cluster);
     rte_machine *machine = rte_pool_alloc(pool, 1, sizeof *machine);
     name = rte_pool_copy(pool, name, strlen(name));
     if (pool->failed)
@@ -22,7 +33,6 @@ static rte_machine *add_machine(rte_cluster *cluster, const char *name)
                               .roll = RTE_NONE };
     cluster->machines = machines;
     cluster->roster = roster;
-    cluster->daemon_hosts = daemon_hosts;
     return machines[cluster->size++] = machine;
 }
 
@@ -122,6 +132,16 @@ uint32_t rte_cluster_enlist(rte_cluster *cluster, uint32_t host)
         cluster->daemon_hosts[*daemon] = host;
     }
     return *daemon;
+}
+
+bool rte_cluster_enlist_again(rte_cluster *cluster, uint32_t daemon)
+{
+    uint32_t host = cluster->daemon_hosts[daemon];
+    if (!make_room_for_daemon(cluster))
+        return false;
+    cluster->machines[host]->host.daemon = RTE_NONE;
+    rte_cluster_enlist(cluster, host);
+    return true;
 }
 
 uint32_t rte_cluster_daemon_count(const rte_cluster *cluster)

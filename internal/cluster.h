@@ -24,7 +24,7 @@ struct rte_cluster {
     rte_machine **machines; /* by host */
     rte_machine **roster;   /* the hosts that jobs were given, in the order of their lists */
     uint32_t *daemon_hosts;
-    uint32_t size, roster_size, daemon_count;
+    uint32_t size, roster_size, daemon_count, daemon_room;
     uint32_t bookmark;            /* on the roster: where the last job's mapping ended */
     const rte_hardware *smallest; /* of all that have been described */
 

@@ -142,11 +142,23 @@ const char *rte_daemon_host(const rte_daemon *daemon, uint32_t member)
 
 /* Life cycle */
 
+const char *rte_build_name(void)
+{
+    return RTE_VERSION " (" RTE_TREE_NAME " tree, protocol " RTE_PROTOCOL
+#ifdef RTE_MINIMAL
+                       ", minimal"
+#endif
+#ifdef RTE_PMIX
+                       ", PMIx"
+#endif
+                       ")";
+}
+
 rte_daemon *rte_daemon_new(rte_error *error)
 {
     rte_daemon *daemon = calloc(1, sizeof *daemon);
     if (daemon) {
-        daemon->door = -1;
+        daemon->door = daemon->external_pmi = -1;
         daemon->base = rte_event_base_new();
         for (char **variable = environ; variable && *variable; variable++)
             rte_strings_add(&daemon->environment, &daemon->pool,
@@ -227,6 +239,7 @@ void rte_daemon_free(rte_daemon *daemon)
         free(rte_list_pop(&daemon->early));
     rte_watch_stop(&daemon->to_self_ready);
     rte_close(&daemon->door);
+    rte_close(&daemon->external_pmi);
     rte_pmix_free(daemon);
     rte_mpi_free_topology(daemon);
     rte_coll_abandon(&daemon->coll, RTE_ANY_JOB);

@@ -45,7 +45,8 @@ typedef struct rte_daemon {
     struct rte_shared_topology *shared_topology; /* once an MPI library has had it */
 
     struct rte_pmix *pmix;
-    int door; /* for the ranks of an external job, until it has been launched; or -1 */
+    int door;         /* for the ranks of an external job, until it has been launched; or -1 */
+    int external_pmi; /* likewise: the PMI socket of its one rank, if that is how it comes */
     char door_secret[RTE_DOOR_SECRET_SIZE];
 
     bool owns_process;
@@ -54,6 +55,9 @@ typedef struct rte_daemon {
     rte_error error;
     rte_pool pool;
 } rte_daemon;
+
+/* The version and the options that daemons must have in common. */
+const char *rte_build_name(void);
 
 /* Returns a daemon that is in no tree yet, or NULL with `error` set. */
 rte_daemon *rte_daemon_new(rte_error *error);

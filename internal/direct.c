@@ -57,6 +57,14 @@ bool rte_direct_send(rte_daemon *daemon, uint32_t peer, const rte_message *messa
     return true;
 }
 
+rte_direct_state rte_direct_state_of(const rte_daemon *daemon, uint32_t peer)
+{
+    const rte_direct_link *direct = daemon->members[peer].direct;
+    if (direct && direct->handshake)
+        return RTE_DIRECT_OPENING;
+    return direct && direct->link ? RTE_DIRECT_OPEN : RTE_DIRECT_CLOSED;
+}
+
 void rte_direct_close(rte_direct_link *direct)
 {
     if (!direct)

@@ -20,6 +20,13 @@ void rte_direct_count(rte_daemon *daemon, const rte_message *message, uint32_t h
 /* Opens the link that traffic for `peer` would earn, without waiting for that traffic. */
 void rte_direct_warm(rte_daemon *daemon, uint32_t peer);
 
+typedef enum rte_direct_state {
+    RTE_DIRECT_CLOSED,
+    RTE_DIRECT_OPENING,
+    RTE_DIRECT_OPEN
+} rte_direct_state;
+rte_direct_state rte_direct_state_of(const rte_daemon *daemon, uint32_t peer);
+
 void rte_direct_beat(rte_daemon *daemon);
 /* Accepts NULL. No other is ever opened to that peer. */
 void rte_direct_close(rte_direct_link *direct);

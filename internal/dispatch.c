@@ -5,6 +5,8 @@
 #include "internal/job.h"
 #include "internal/launcher.h"
 #include "internal/lifeline.h"
+#include "internal/pmix_host.h"
+#include "internal/preload.h"
 #include "internal/question.h"
 #include "internal/service.h"
 #include "internal/tree.h"
@@ -72,10 +74,18 @@ static const struct message_kind {
     [RTE_MSG_INTRODUCE] = { rte_on_introduce, RTE_LANE_CONTROL, COMMAND },
     [RTE_MSG_RECHECK] = { rte_on_recheck, RTE_LANE_CONTROL, FROM_LAUNCHER },
 
+#ifndef RTE_MINIMAL
+    [RTE_MSG_FILE_PIECE] = { rte_on_file_piece, RTE_LANE_STDIO, COMMAND },
+    [RTE_MSG_FILE_TAKEN] = { rte_on_file_taken, RTE_LANE_CONTROL, REPORT },
+#endif
+
     [RTE_MSG_OUTPUT] = { rte_on_output, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_OUTPUT_CREDIT] = { rte_on_output_credit, RTE_LANE_STDIO, COMMAND },
     [RTE_MSG_INPUT] = { rte_on_input, RTE_LANE_STDIO, COMMAND },
     [RTE_MSG_INPUT_TAKEN] = { rte_on_input_taken, RTE_LANE_STDIO, REPORT },
+
+    [RTE_MSG_PMIX_FETCH] = { rte_pmix_on_fetch, RTE_LANE_DATA, AFTER_A_JOB },
+    [RTE_MSG_PMIX_DATA] = { rte_pmix_on_data, RTE_LANE_DATA, 0 },
 };
 
 rte_lane rte_lane_of(rte_message_type type)
@@ -85,7 +95,7 @@ rte_lane rte_lane_of(rte_message_type type)
 
 static bool is_expected(const rte_daemon *daemon, const rte_message *message)
 {
-    if (message->type >= RTE_MSG_COUNT)
+    if (message->type >= RTE_MSG_COUNT || !message_kinds[message->type].handle)
         return false;
     if (daemon->router.size == 0 && !daemon->launcher)
         return message->type == RTE_MSG_HELLO;

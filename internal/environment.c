@@ -30,58 +30,50 @@ void rte_env_default(rte_strings *env, rte_pool *pool, const char *variable)
         rte_strings_add(env, pool, variable);
 }
 
-const char *rte_search_path(const rte_strings *env)
+const char *rte_path_or_default(const char *path)
 {
-    const char *path = rte_env_get(env, "PATH");
     return path ? path : "/usr/local/bin:/usr/bin:/bin";
 }
 
-/* Which variables travel. The lists hold prefixes; a whole name ends in `=`. */
-
-static bool has_prefix_in(const char *variable, const char *const *prefixes)
+const char *rte_find_app(const rte_app *app, const char *path, rte_pool *pool)
 {
-    for (; *prefixes; prefixes++)
-        if (**prefixes == *variable && rte_starts_with(variable, *prefixes))
+    const char *search = rte_pool_format(pool, "%s%s%s:.", app->path ? app->path : "",
+                                         app->path ? ":" : "", rte_path_or_default(path));
+    return search ? rte_program_find(app->argv.items[0], search, app->directory, pool) : NULL;
+}
+
+/* Which variables travel. The lists hold prefixes, each with a space after it; a whole name ends in
+ * `=`. */
+
+static bool has_prefix_in(const char *variable, const char *prefixes)
+{
+    for (size_t length; *prefixes; prefixes += length + 1) {
+        length = strcspn(prefixes, " ");
+        if (*prefixes == *variable && strncmp(variable, prefixes, length) == 0)
             return true;
+    }
     return false;
 }
 
 static bool describes_the_login(const char *variable)
 {
-    static const char *const prefixes[] = { "HOSTNAME=", "HOME=",       "USER=", "LOGNAME=",
-                                            "SHELL=",    "DISPLAY=",    "SSH_",  "XDG_",
-                                            "DBUS_",     "XAUTHORITY=", NULL };
-    return has_prefix_in(variable, prefixes);
+    return has_prefix_in(variable,
+                         "HOSTNAME= HOME= USER= LOGNAME= SHELL= DISPLAY= XAUTHORITY= "
+                         "SSH_ XDG_ DBUS_ SLURMD_NODENAME= SLURM_NODEID= SLURM_CPUS_ON_NODE= ");
 }
 
-/* These are there when the launcher is itself a rank, of ours or of another launcher's. */
+/* These are there when the launcher or a daemon is itself a rank, of ours or of another launcher's.
+ */
 static bool was_set_for_a_rank(const char *variable)
 {
-    static const char *const prefixes[] = { "RTE_RANK=",
-                                            "RTE_SIZE=",
-                                            "RTE_LOCAL_RANK=",
-                                            "RTE_LOCAL_SIZE=",
-                                            "RTE_FD=",
-                                            "RTE_CLAIMED=",
-                                            "RTE_NIC=",
-                                            "RTE_NIC_",
-                                            "PMI_FD=",
-                                            "PMI_RANK=",
-                                            "PMI_SIZE=",
-                                            "PMI_SPAWNED=",
-                                            "PMI_PORT=",
-                                            "PMI_ID=",
-                                            "PMI_JOBID=",
-                                            "PMI_HOSTNAME=",
-                                            "MPI_LOCALRANKID=",
-                                            "MPI_LOCALNRANKS=",
-                                            "OMPI_COMM_WORLD_",
-                                            "OMPI_UNIVERSE_SIZE=",
-                                            "OMPI_NUM_APP_CTX=",
-                                            "OMPI_COMMAND=",
-                                            "PMIX_",
-                                            "MPIR_CVAR_CH3_INTERFACE_HOSTNAME=",
-                                            NULL };
+    static const char prefixes[] =
+        "RTE_RANK= RTE_SIZE= RTE_LOCAL_RANK= RTE_LOCAL_SIZE= RTE_HOST= RTE_FD= RTE_CLAIMED= "
+        "RTE_NIC= RTE_NIC_ RTE_PRELOAD_DIR= "
+        "PMI_FD= PMI_RANK= PMI_SIZE= PMI_SPAWNED= PMI_PORT= PMI_ID= PMI_JOBID= PMI_HOSTNAME= "
+        "MPI_LOCALRANKID= MPI_LOCALNRANKS= MPIR_CVAR_CH3_INTERFACE_HOSTNAME= "
+        "OMPI_COMM_WORLD_ OMPI_UNIVERSE_SIZE= OMPI_NUM_APP_CTX= OMPI_COMMAND= PMIX_ "
+        "SLURM_PROCID= SLURM_LOCALID= SLURM_GTIDS= SLURM_TASK_PID= SLURM_STEP SLURM_SRUN_ "
+        "SLURM_CPU_BIND SLURM_MPI_TYPE= ";
     return (has_prefix_in(variable, prefixes) && !rte_starts_with(variable, "PMIX_MCA_")) ||
            rte_mpi_set_variable(variable);
 }
@@ -157,11 +149,9 @@ static int check_directory(const char *directory, rte_error *why)
 static int find_app_file(rte_job *job, const rte_app *app, rte_program *program, rte_error *why)
 {
     const char *name = app->argv.items[0];
-    const rte_strings *env =
-        rte_env_get(&program->env, "PATH") ? &program->env : &job->daemon->environment;
-    const char *search = rte_pool_format(&job->pool, "%s%s%s:.", app->path ? app->path : "",
-                                         app->path ? ":" : "", rte_search_path(env));
-    program->file = search ? rte_program_find(name, search, app->directory, &job->pool) : NULL;
+    const char *path = rte_env_get(&program->env, "PATH");
+    program->file =
+        rte_find_app(app, path ? path : rte_env_get(&job->daemon->environment, "PATH"), &job->pool);
     if (program->file)
         return 0;
     if (errno != ENOENT && errno != ENOTDIR) {
@@ -226,6 +216,8 @@ static void add_identity(const rte_job *job, uint32_t local, rte_strings *env, r
         for (size_t j = 0; j < RTE_COUNT(facts->names) && facts[i].names[j]; j++)
             rte_strings_add(env, pool,
                             rte_pool_format(pool, "%s=%u", facts[i].names[j], facts[i].value));
+    rte_strings_add(
+        env, pool, rte_pool_format(pool, "RTE_HOST=%s", rte_job_host(job, job->ranks[local].rank)));
 }
 
 static void set_cpus(rte_command *command, const char *list, rte_pool *pool)

@@ -1,11 +1,14 @@
 /* fleet.c - the launcher's view of the daemons: starting them, asking them, and losing them. */
 #include "internal/launcher_state.h"
+#include "internal/preload.h"
 #include "internal/tree.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -14,18 +17,24 @@ static rte_host *host_of_daemon(const rte_launcher *launcher, uint32_t id)
     return rte_cluster_host(launcher->cluster, rte_cluster_host_of_daemon(launcher->cluster, id));
 }
 
+/* Reading the whole program to name its copies would slow every launch, so its age stands in. */
 static bool find_own_program(rte_daemon *daemon)
 {
     char path[PATH_MAX];
+    struct stat status;
     ssize_t length = readlink("/proc/self/exe", path, sizeof path);
-    if (length > 0)
-        daemon->settings.daemon_path = rte_pool_copy(&daemon->pool, path, (size_t)length);
-    if (!daemon->settings.daemon_path)
+    if (length <= 0 || stat("/proc/self/exe", &status) != 0) {
         rte_daemon_fail(daemon, RTE_ESYSTEM, "cannot read /proc/self/exe: %s", strerror(errno));
-    return daemon->settings.daemon_path;
+        return false;
+    }
+    daemon->settings.daemon_path = rte_pool_copy(&daemon->pool, path, (size_t)length);
+    daemon->settings.copy_name = rte_pool_format(
+        &daemon->pool, "rterun-" RTE_VERSION "-%jx-%jx.%lx", (uintmax_t)status.st_size,
+        (uintmax_t)status.st_mtim.tv_sec, (unsigned long)status.st_mtim.tv_nsec);
+    return rte_daemon_check(daemon, !daemon->pool.failed);
 }
 
-void rte_fleet_grow(rte_launcher *launcher)
+static void grow_tree(rte_launcher *launcher, bool all_adopted)
 {
     rte_daemon *daemon = launcher->daemon;
     uint32_t known = daemon->router.size, count = rte_cluster_daemon_count(launcher->cluster);
@@ -45,7 +54,7 @@ void rte_fleet_grow(rte_launcher *launcher)
         }
         launcher->daemons = states;
         uint32_t parent = id ? rte_tree_parent(id) : 0;
-        bool adopted = parent < known && daemon->members[parent].lost;
+        bool adopted = all_adopted || (parent < known && daemon->members[parent].lost);
         states[id].starting = id != 0;
         launcher->starting_far += parent != 0 && !adopted;
         const rte_host *host = host_of_daemon(launcher, id);
@@ -57,6 +66,36 @@ void rte_fleet_grow(rte_launcher *launcher)
         rte_write_member(&body, &member, adopted);
     }
     rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_GROW, &body);
+}
+
+void rte_fleet_grow(rte_launcher *launcher)
+{
+    grow_tree(launcher, false);
+}
+
+void rte_launcher_keep_hosts(rte_launcher *launcher)
+{
+    launcher->keeps_hosts = true;
+}
+
+bool rte_launcher_describe_wait(const rte_launcher *launcher, char *text, size_t size)
+{
+    enum { NAMES_SHOWN = 4 };
+    const rte_daemon *daemon = launcher->daemon;
+    uint32_t starting = 0;
+    rte_error names = { .text = "" };
+    for (uint32_t id = 1; id < daemon->router.size; id++)
+        if (launcher->daemons[id].starting && ++starting <= NAMES_SHOWN)
+            rte_fail(&names, RTE_OK, "%s%s%s", names.text, starting > 1 ? ", " : "",
+                     rte_daemon_host(daemon, id));
+    if (starting) {
+        snprintf(text, size, "%u of %u hosts are up; waiting for %.200s%s",
+                 daemon->router.size - 1 - starting, daemon->router.size - 1, names.text,
+                 starting > NAMES_SHOWN ? ", ..." : "");
+        return true;
+    }
+    const rte_job *job = daemon->jobs.last;
+    return job && rte_preload_describe(job->preload, text, size);
 }
 
 bool rte_fleet_is_settled(const rte_launcher *launcher)
@@ -137,8 +176,13 @@ static void lose_daemon(rte_launcher *launcher, uint32_t top, const rte_error *w
             stop_waiting_for(launcher, id);
             note_answer(launcher, id);
             rte_host *host = host_of_daemon(launcher, id);
-            host->lost = host->lost || host->daemon == id;
+            if (host->daemon != id || host->lost) /* it was lost before */
+                continue;
+            /* Those below have only lost their lifelines, and can be started again. */
+            host->lost = id == top || !launcher->keeps_hosts ||
+                         !rte_cluster_enlist_again(launcher->cluster, id);
         }
+    grow_tree(launcher, launcher->keeps_hosts);
     rte_launches_lose_hosts(launcher, why);
     rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_RECHECK, NULL);
 }

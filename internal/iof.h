@@ -25,6 +25,8 @@ void rte_iof_close_input(rte_iof *iof, uint32_t local);
 bool rte_iof_drain(rte_iof *iof, uint32_t local, bool urgent);
 /* The same for all ranks, whose streams it then closes. */
 bool rte_iof_finish(rte_iof *iof);
+/* Sends `text` at once, as if the rank had just written it to stderr. */
+void rte_iof_say(rte_iof *iof, uint32_t local, rte_bytes text);
 
 /* To be called once every rank has exited, when only what they left behind still writes. */
 void rte_iof_start_lingering(rte_iof *iof);

@@ -10,6 +10,7 @@
 #include "internal/outfiles.h"
 #include "internal/pmi_server.h"
 #include "internal/pmix_host.h"
+#include "internal/preload.h"
 #include "internal/service.h"
 
 #include <signal.h>
@@ -118,6 +119,7 @@ void rte_job_report(rte_job *job)
         return;
     job->done = true;
     rte_outfiles_close(job->files);
+    rte_preload_free(job->preload);
     send_exits(job);
     rte_writer body = rte_body_of(job->number);
     rte_daemon_send(job->daemon, 0, RTE_MSG_DONE, &body);
@@ -147,6 +149,7 @@ void rte_on_launch(rte_delivery *delivery)
         return;
     }
     job->daemon = daemon;
+    job->ranks_door = -1;
     daemon->newest_job = job->number = rte_read_u32(&delivery->body);
     job->id = RTE_JOB_ID(daemon->router.family, job->number);
     rte_watch_init(&job->exits_due, daemon->base, -1, 0, send_exits, job);
@@ -162,9 +165,13 @@ void rte_on_launch(rte_delivery *delivery)
     rte_lifelines_flush(daemon); /* the hosts below start while we do */
     rte_service_introduce(job);
     bool files_open = rte_outfiles_open(job);
-    if (job->local_count > 0 && (!files_open || !rte_ranks_start(job))) {
+    if (job->local_count > 0 && (!files_open || !rte_ranks_prepare(job))) {
         job->no_process_left = true;
         rte_job_report(job);
+    } else if (job->spec.preload_files.count) {
+        rte_preload_start(job);
+    } else {
+        rte_ranks_release(job);
     }
 }
 
@@ -182,6 +189,8 @@ void rte_on_signal(rte_delivery *delivery)
         rte_keeper_signal(job->keeper, signal, ends);
     else if (job->service && job->spec.external && ends)
         rte_service_dismiss(job->service);
+    else if (ends)
+        rte_ranks_release(job);
 }
 
 void rte_on_gone(rte_delivery *delivery)
@@ -206,6 +215,8 @@ void rte_job_free(rte_job *job)
     rte_daemon *daemon = job->daemon;
     rte_list_remove(&daemon->jobs, job);
     rte_keeper_free(job->keeper);
+    rte_close(&job->ranks_door);
+    rte_preload_free(job->preload);
     rte_pmix_free_job(job);
     rte_service_free(job->service);
     rte_pmi_server_free(job->pmi);

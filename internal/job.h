@@ -46,7 +46,9 @@ struct rte_job {
     struct rte_service *service;
     struct rte_pmix_job *pmix;
     uint32_t started, exited; /* of the ranks here */
-    rte_watch linger;
+    int ranks_door;           /* their end of it, until they are released; or -1 */
+    struct rte_preload *preload;
+    rte_watch linger; /* for what outlasts the ranks, or for a singleton's end */
 
     rte_list unreported; /* ranks that have exited, but whose output is still to go */
     rte_writer exits;    /* for the next RTE_MSG_EXITED */
@@ -90,8 +92,10 @@ void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how);
 /* Sends the reports that were waiting for output to go. */
 void rte_job_report(rte_job *job);
 
-/* In ranks.c. Returns false, having reported why, if no rank has been started. */
-bool rte_ranks_start(rte_job *job);
+/* In ranks.c. Makes ready to serve the ranks here, or reports why not and returns false. */
+bool rte_ranks_prepare(rte_job *job);
+/* Starts them, unless that has been done or the job is ending. */
+void rte_ranks_release(rte_job *job);
 /* For an external job, in which there is no exit to see: the rank has hung up. */
 void rte_job_rank_left(rte_job *job, uint32_t local);
 

@@ -12,7 +12,7 @@
 /* The descriptors of a rank, by number. The door is shared by the ranks of a host. */
 enum { RTE_FD_STDIN, RTE_FD_STDOUT, RTE_FD_STDERR, RTE_FD_PMI, RTE_FD_DOOR };
 
-/* Ranks are counted from 0 on each host. */
+/* Ranks are counted from 0 on each host. With none, the keeper only stands by to clean. */
 typedef struct rte_keeper_plan {
     uint32_t count;
     uint32_t stdin_index; /* who gets a pipe: one rank, RTE_STDIN_ALL or RTE_NONE */

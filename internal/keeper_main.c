@@ -275,7 +275,7 @@ static bool obey_orders(keeper_state *keeper)
 /* Returns whether any child is left when it is time to kill. */
 static bool watch_children(keeper_state *keeper, int exits, bulletin *draft)
 {
-    while (reap_children(keeper, draft)) {
+    while (reap_children(keeper, draft) || keeper->plan->count == 0) {
         post_bulletin(draft);
         int64_t now = rte_now_ms();
         if (keeper->kill_time && now >= keeper->kill_time)

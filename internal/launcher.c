@@ -5,12 +5,11 @@
 #include "internal/address.h"
 #include "internal/gateway.h"
 #include "internal/launcher_state.h"
+#include "internal/pmi.h"
 #include "internal/spawn.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -107,14 +106,9 @@ static void fail_launch(rte_launch *launch, int exit_status, const rte_error *wh
     }
 }
 
-enum { PMI_NAME_SIZE = 32 };
-
-/* MPICH names shared memory after it, so it must differ from every other job's on a host. */
-static const char *pmi_name_of(const rte_launch *launch, char name[PMI_NAME_SIZE])
+static uint64_t id_of_launch(const rte_launch *launch)
 {
-    snprintf(name, PMI_NAME_SIZE, "rte-%08" PRIx32 "-%u",
-             launch->run->launcher->daemon->router.family, launch->number);
-    return name;
+    return RTE_JOB_ID(launch->run->launcher->daemon->router.family, launch->number);
 }
 
 static void send_launch(rte_launch *launch)
@@ -127,9 +121,10 @@ static void send_launch(rte_launch *launch)
     spec.hosts = (rte_host_list){ 0 };
     spec.policy = (rte_policy){ 0 };
     rte_writer body = { 0 };
-    char name[PMI_NAME_SIZE];
-    rte_write_launch(&body, launch->number, pmi_name_of(launch, name), &spec,
-                     run->launcher->cluster, &launch->placement);
+    char name[RTE_PMI_NAME_MAX];
+    rte_pmi_name_job(id_of_launch(launch), name);
+    rte_write_launch(&body, launch->number, name, &spec, run->launcher->cluster,
+                     &launch->placement);
     rte_daemon_send(run->launcher->daemon, RTE_EVERY_DAEMON, RTE_MSG_LAUNCH, &body);
     if (launch == run->first && rte_run_input_room(run))
         run->owner.wants_input(run->owner.context);
@@ -172,10 +167,11 @@ static void answer_asker(rte_launch *launch)
         return;
     }
     rte_writer fields = { 0 };
-    char name[PMI_NAME_SIZE];
-    rte_write_u64(&fields, RTE_JOB_ID(asker.daemon->router.family, launch->number));
+    char name[RTE_PMI_NAME_MAX];
+    rte_pmi_name_job(id_of_launch(launch), name);
+    rte_write_u64(&fields, id_of_launch(launch));
     rte_write_u32(&fields, launch->placement.size);
-    rte_write_string(&fields, pmi_name_of(launch, name));
+    rte_write_string(&fields, name);
     rte_answer(&asker, RTE_OK, &fields, (rte_bytes){ 0 });
 }
 
@@ -211,7 +207,7 @@ static void release_rank(rte_launch *launch, uint32_t rank)
     if (launch->released)
         launch->released[rank] = true;
     rte_daemon *daemon = launch->run->launcher->daemon;
-    rte_name name = { RTE_JOB_ID(daemon->router.family, launch->number), rank };
+    rte_name name = { id_of_launch(launch), rank };
     rte_names_forget(daemon, name);
     rte_ports_forget(daemon, name);
     rte_spawn_forget(daemon, name);

@@ -14,6 +14,12 @@ void rte_launcher_free(rte_launcher *launcher);
 /* Says that a host's daemon already runs, and how to call it. Returns false when out of memory. */
 bool rte_launcher_invite(rte_launcher *launcher, const char *host, const char *invitation);
 
+/* From now on, when a host is lost, those below it in the tree are started again as our children.
+ */
+void rte_launcher_keep_hosts(rte_launcher *launcher);
+/* Words the logins or the copying that a launch is waiting for, or returns false. */
+bool rte_launcher_describe_wait(const rte_launcher *launcher, char *text, size_t size);
+
 /* Tells the daemons not to expect heartbeats, just before the process stops itself, or to again. */
 void rte_launcher_pause(rte_launcher *launcher, bool paused);
 
@@ -46,6 +52,9 @@ rte_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const rte_o
 void rte_run_signal(rte_run *run, int signal);
 /* The same, and SIGKILL after the grace time. The first status that a run is given stands. */
 void rte_run_end(rte_run *run, int exit_status, int signal);
+
+/* Gives the run its status unless it has one, tells the owner, and ends it if that is `fatal`. */
+void rte_run_fail(rte_run *run, int exit_status, bool fatal, const char *text);
 
 /* While a stream is held the hosts get no more credit for it, so its output soon stops. */
 void rte_run_hold_output(rte_run *run, uint32_t stream, bool held);

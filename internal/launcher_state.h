@@ -21,6 +21,7 @@ struct rte_launcher {
     rte_daemon_state *daemons;
     uint32_t starting_far; /* daemons that are not up yet, and are not our children */
     uint32_t unanswered;   /* requests for a topology */
+    bool keeps_hosts;
     rte_list launches, runs;
     uint32_t jobs_launched;
     rte_watch review;
@@ -95,8 +96,6 @@ void rte_launches_lose_hosts(rte_launcher *launcher, const rte_error *why);
 
 /* run.c: the owner's side */
 
-/* Gives the run its status, unless it has one, and tells the owner. */
-void rte_run_fail(rte_run *run, int exit_status, bool fatal, const char *text);
 void rte_run_free(rte_run *run);
 
 #endif

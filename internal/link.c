@@ -130,20 +130,38 @@ static struct iovec cut_piece(rte_bytes *from, size_t limit)
     return piece;
 }
 
-/* Sends the next frame of a message, and takes that much off it. */
-static void send_frame(rte_link *link, rte_message *rest)
+/* Takes the next frame off a message, and returns the size of its body. */
+static size_t cut_frame(rte_message *rest, uint8_t header[FRAME_HEADER_SIZE],
+                        struct iovec pieces[3])
 {
-    uint8_t header[FRAME_HEADER_SIZE] = { [4] = rest->type, [5] = rest->lane };
-    struct iovec pieces[3] = { { header, sizeof header } };
+    pieces[0] = (struct iovec){ header, FRAME_HEADER_SIZE };
     pieces[1] = cut_piece(&rest->head, FRAME_BODY_LIMIT);
     pieces[2] = cut_piece(&rest->data, FRAME_BODY_LIMIT - pieces[1].iov_len);
     size_t size = pieces[1].iov_len + pieces[2].iov_len;
     rte_store_u32(header, (uint32_t)size);
+    header[4] = rest->type;
+    header[5] = rest->lane;
     header[6] = rest->head.size || rest->data.size;
+    header[7] = 0;
     rte_store_u32(header + 8, rest->source);
     rte_store_u32(header + 12, rest->destination);
+    return size;
+}
 
-    size_t gone = 0;
+bool rte_link_send_once(int socket, const rte_message *message)
+{
+    rte_message rest = *message;
+    uint8_t header[FRAME_HEADER_SIZE];
+    struct iovec pieces[3];
+    size_t size = FRAME_HEADER_SIZE + cut_frame(&rest, header, pieces);
+    return rte_send_pieces(socket, pieces, RTE_COUNT(pieces), NULL, 0) == (ssize_t)size;
+}
+
+static void send_frame(rte_link *link, rte_message *rest)
+{
+    uint8_t header[FRAME_HEADER_SIZE];
+    struct iovec pieces[3];
+    size_t size = cut_frame(rest, header, pieces), gone = 0;
     if (size >= FRAME_WORTH_A_WRITE && link->out >= 0 && !rte_link_backlog(link))
         gone = write_pieces(link, pieces, RTE_COUNT(pieces));
     struct evbuffer *queue = gone ? link->outgoing : link->queues[rest->lane];

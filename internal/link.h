@@ -43,6 +43,8 @@ void rte_link_write_to(rte_link *link, int fd);
 void rte_link_send(rte_link *link, const rte_message *message);
 /* Writes now what the descriptor will take, without waiting for the event loop. */
 void rte_link_flush(rte_link *link);
+/* Writes one short message to a socket that has no link. Returns whether it all went. */
+bool rte_link_send_once(int socket, const rte_message *message);
 size_t rte_link_backlog(const rte_link *link);
 
 /* On a Unix socket, descriptors can go along with messages. Each arrives no later than the message

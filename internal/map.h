@@ -64,6 +64,8 @@ rte_status rte_cluster_describe(rte_cluster *cluster, uint32_t host, const char 
 
 /* Returns the host's daemon, giving it the next number if it has none. Cannot fail. */
 uint32_t rte_cluster_enlist(rte_cluster *cluster, uint32_t host);
+/* Gives the host of a daemon that is gone a new one. Returns false when out of memory. */
+bool rte_cluster_enlist_again(rte_cluster *cluster, uint32_t daemon);
 uint32_t rte_cluster_daemon_count(const rte_cluster *cluster);
 uint32_t rte_cluster_host_of_daemon(const rte_cluster *cluster, uint32_t daemon);
 

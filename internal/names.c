@@ -15,7 +15,8 @@ typedef struct published_name {
     rte_node node;
     rte_name owner;
     rte_shared_name shared;
-    char name[RTE_MAX_KEY + 1], value[RTE_MAX_NAME_VALUE];
+    bool once; /* the first look-up withdraws it */
+    char name[RTE_MAX_KEY + 1], value[];
 } published_name;
 
 typedef struct waiting_lookup {
@@ -43,6 +44,14 @@ static const char *read_limited(rte_reader *fields, size_t size)
     return text;
 }
 
+static void withdraw_name(rte_daemon *daemon, published_name *published)
+{
+    rte_table_remove(&names_of(daemon)->by_name, published->name, strlen(published->name));
+    rte_list_remove(&names_of(daemon)->published, published);
+    rte_shared_name_withdraw(&published->shared);
+    free(published);
+}
+
 /* Looking up */
 
 static void drop_lookup(waiting_lookup *lookup)
@@ -57,13 +66,15 @@ static void try_lookup(void *context)
     waiting_lookup *lookup = context;
     rte_daemon *daemon = lookup->asker.daemon;
     const char *directory = daemon->settings.names_directory;
-    const published_name *published = find_published(daemon, lookup->name);
+    published_name *published = find_published(daemon, lookup->name);
     char shared[RTE_MAX_NAME_VALUE];
     int64_t left = lookup->deadline - rte_now_ms();
     if (published || rte_shared_name_read(directory, lookup->name, shared)) {
         rte_writer fields = { 0 };
         rte_write_string(&fields, published ? published->value : shared);
         rte_answer(&lookup->asker, RTE_OK, &fields, (rte_bytes){ 0 });
+        if (published && published->once)
+            withdraw_name(daemon, published);
     } else if (left <= 0) {
         rte_refuse(&lookup->asker, RTE_ENOTFOUND, "nobody has published \"%s\"", lookup->name);
     } else {
@@ -93,28 +104,21 @@ void rte_ask_lookup(const rte_asker *asker, rte_reader *fields)
 
 /* Publishing */
 
-static void withdraw_name(rte_daemon *daemon, published_name *published)
-{
-    rte_table_remove(&names_of(daemon)->by_name, published->name, strlen(published->name));
-    rte_list_remove(&names_of(daemon)->published, published);
-    rte_shared_name_withdraw(&published->shared);
-    free(published);
-}
-
 static rte_status publish_name(const rte_asker *asker, const char *name, const char *value,
-                               rte_error *why)
+                               bool once, rte_error *why)
 {
     rte_names *names = names_of(asker->daemon);
     if (find_published(asker->daemon, name))
         return rte_fail(why, RTE_EEXIST, "\"%s\" has already been published", name);
-    published_name *published = calloc(1, sizeof *published);
+    published_name *published = calloc(1, sizeof *published + strlen(value) + 1);
     if (!published || !rte_table_set(&names->by_name, name, strlen(name), published)) {
         free(published);
         return rte_fail_memory(why);
     }
     published->owner = asker->name;
+    published->once = once;
     snprintf(published->name, sizeof published->name, "%s", name);
-    snprintf(published->value, sizeof published->value, "%s", value);
+    memcpy(published->value, value, strlen(value) + 1);
     rte_list_append(&names->published, published);
     rte_status status = rte_shared_name_claim(
         &published->shared, asker->daemon->settings.names_directory, name, value, why);
@@ -123,14 +127,14 @@ static rte_status publish_name(const rte_asker *asker, const char *name, const c
     return status;
 }
 
-void rte_ask_publish(const rte_asker *asker, rte_reader *fields)
+static void take_name(const rte_asker *asker, rte_reader *fields, bool once)
 {
     const char *name = read_limited(fields, RTE_MAX_KEY + 1);
-    const char *value = read_limited(fields, RTE_MAX_NAME_VALUE);
+    const char *value = read_limited(fields, once ? SIZE_MAX : RTE_MAX_NAME_VALUE);
     rte_error why;
     if (fields->bad)
         return;
-    if (publish_name(asker, name, value, &why) != RTE_OK) {
+    if (publish_name(asker, name, value, once, &why) != RTE_OK) {
         rte_refuse(asker, why.status, "%s", why.text);
         return;
     }
@@ -138,6 +142,16 @@ void rte_ask_publish(const rte_asker *asker, rte_reader *fields)
     RTE_EACH(waiting_lookup, lookup, &names_of(asker->daemon)->lookups)
         if (strcmp(lookup->name, name) == 0)
             try_lookup(lookup);
+}
+
+void rte_ask_publish(const rte_asker *asker, rte_reader *fields)
+{
+    take_name(asker, fields, false);
+}
+
+void rte_ask_hand_over(const rte_asker *asker, rte_reader *fields)
+{
+    take_name(asker, fields, true);
 }
 
 void rte_ask_unpublish(const rte_asker *asker, rte_reader *fields)

@@ -14,6 +14,7 @@ typedef struct rte_names {
 void rte_names_forget(rte_daemon *daemon, rte_name owner);
 
 void rte_ask_publish(const rte_asker *asker, rte_reader *fields);
+void rte_ask_hand_over(const rte_asker *asker, rte_reader *fields);
 void rte_ask_lookup(const rte_asker *asker, rte_reader *fields);
 void rte_ask_unpublish(const rte_asker *asker, rte_reader *fields);
 

@@ -3,8 +3,6 @@
 
 #include <signal.h>
 
-enum { OWNER_WINDOW = 1024 * 1024 };
-
 typedef enum {
     EVENT_OUTPUT,
     EVENT_INPUT_ROOM,
@@ -28,13 +26,13 @@ static void send_event(rte_proxy *proxy, owner_event kind, rte_name name, uint32
 static void hold_if_behind(rte_proxy *proxy, uint32_t stream)
 {
     rte_run_hold_output(proxy->run, stream,
-                        !proxy->abandoned && proxy->untaken[stream] > OWNER_WINDOW);
+                        !proxy->drops_output && proxy->untaken[stream] > RTE_OWNER_WINDOW);
 }
 
 static void proxy_output(void *context, rte_name from, uint32_t stream, rte_bytes text)
 {
     rte_proxy *proxy = context;
-    if (proxy->abandoned)
+    if (proxy->drops_output && proxy->untaken[stream] > RTE_OWNER_WINDOW)
         return;
     send_event(proxy, EVENT_OUTPUT, from, stream, text);
     proxy->untaken[stream] += text.size;
@@ -157,12 +155,16 @@ void rte_proxy_obey(rte_proxy *proxy, rte_reader *order)
     }
 }
 
+void rte_proxy_drop_output(rte_proxy *proxy)
+{
+    proxy->drops_output = true;
+    for (uint32_t stream = 0; proxy->run && stream < RTE_STREAMS; stream++)
+        hold_if_behind(proxy, stream);
+}
+
 void rte_proxy_abandon(rte_proxy *proxy)
 {
-    proxy->abandoned = true;
-    if (!proxy->run)
-        return;
-    rte_run_end(proxy->run, RTE_EXIT_SIGNAL + SIGKILL, SIGKILL);
-    for (uint32_t stream = 0; stream < RTE_STREAMS; stream++)
-        hold_if_behind(proxy, stream);
+    if (proxy->run)
+        rte_run_end(proxy->run, RTE_EXIT_SIGNAL + SIGKILL, SIGKILL);
+    rte_proxy_drop_output(proxy);
 }

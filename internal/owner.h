@@ -9,6 +9,9 @@
 #include "internal/iof.h"
 #include "internal/launcher.h"
 
+/* How much output of a stream an owner is sent before it has said that it took any. */
+enum { RTE_OWNER_WINDOW = 1024 * 1024 };
+
 typedef struct rte_proxy {
     /* Set these two, and zero the rest. `head` is to be cleared. After the last event the run is
      * gone, and the proxy may be freed. */
@@ -17,13 +20,15 @@ typedef struct rte_proxy {
 
     rte_run *run; /* the caller's to set; NULL once it has ended */
     size_t untaken[RTE_STREAMS], input_granted;
-    bool abandoned;
+    bool drops_output;
 } rte_proxy;
 
 /* The owner to start the run with. */
 rte_owner rte_proxy_owner(rte_proxy *proxy);
 /* Carries out an order. One that makes no sense leaves `order` bad. */
 void rte_proxy_obey(rte_proxy *proxy, rte_reader *order);
+/* From now on, output that the owner is too slow for is dropped instead of waiting. */
+void rte_proxy_drop_output(rte_proxy *proxy);
 /* The owner has gone: kills the run and drops its output. The last event still comes. */
 void rte_proxy_abandon(rte_proxy *proxy);
 

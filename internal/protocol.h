@@ -6,8 +6,7 @@
 #ifndef RTE_PROTOCOL_H
 #define RTE_PROTOCOL_H
 
-/* A new daemon prints this first. What comes before it is the login shell's chatter. */
-#define RTE_GREETING "\nrte daemon, protocol "
+/* Part of the name of a build, which daemons compare before anything else. */
 #define RTE_PROTOCOL "1"
 
 /* The one argument that makes rte_main a daemon. */
@@ -53,11 +52,19 @@ typedef enum rte_message_type {
     RTE_MSG_INTRODUCE,  /* the same, from the launcher to the ranks of that job's parent */
     RTE_MSG_RECHECK,    /* a host or a family has been lost */
 
+    /* Preloading */
+    RTE_MSG_FILE_PIECE, /* job, mode, bytes */
+    RTE_MSG_FILE_TAKEN, /* job, the pieces written so far */
+
     /* stdio */
     RTE_MSG_OUTPUT,        /* job, rank, stream, bytes */
     RTE_MSG_OUTPUT_CREDIT, /* job, stream, count */
     RTE_MSG_INPUT,         /* job, bytes: none is end of file */
     RTE_MSG_INPUT_TAKEN,   /* job, count: RTE_NONE if no more is wanted */
+
+    /* PMIx */
+    RTE_MSG_PMIX_FETCH, /* a job that it waits for, a rank's name, the daemon that asks, request */
+    RTE_MSG_PMIX_DATA,  /* request, whether it was found, what that rank has committed */
 
     RTE_MSG_COUNT
 } rte_message_type;

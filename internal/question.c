@@ -28,6 +28,7 @@ static void (*const question_handlers[RTE_ASK_COUNT])(const rte_asker *, rte_rea
     [RTE_ASK_LOOKUP] = rte_ask_lookup,       [RTE_ASK_UNPUBLISH] = rte_ask_unpublish,
     [RTE_ASK_OPEN_PORT] = rte_ask_open_port, [RTE_ASK_CLOSE_PORT] = rte_ask_close_port,
     [RTE_ASK_DIAL] = rte_ask_dial,           [RTE_ASK_ROUTE] = rte_ask_route,
+    [RTE_ASK_HAND_OVER] = rte_ask_hand_over,
 };
 
 void rte_on_question(rte_delivery *delivery)

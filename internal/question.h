@@ -16,6 +16,7 @@ typedef enum rte_question {
     RTE_ASK_STEER, /* that request, an order : no answer */
 
     RTE_ASK_PUBLISH,   /* name, value : */
+    RTE_ASK_HAND_OVER, /* the same for a value of any size, which the first look-up takes away */
     RTE_ASK_LOOKUP,    /* name, milliseconds to wait or RTE_NONE : value */
     RTE_ASK_UNPUBLISH, /* name : */
 

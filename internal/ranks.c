@@ -12,6 +12,7 @@
 #include "internal/service.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -143,6 +144,13 @@ static bool fail_to_start(rte_job *job, uint32_t rank, int exit_status, rte_erro
     return false;
 }
 
+static bool fail_for_errno(rte_job *job)
+{
+    rte_error why;
+    rte_fail(&why, RTE_ESYSTEM, "%s", strerror(errno));
+    return fail_to_start(job, job->ranks->rank, RTE_EXIT_RUNTIME, &why);
+}
+
 static void on_rank_not_started(void *context, uint32_t local, int error)
 {
     rte_job *job = context;
@@ -193,9 +201,6 @@ static bool open_services(rte_job *job, int door)
 
 static bool start_keeper(rte_job *job)
 {
-    int door[2];
-    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, door) != 0)
-        return false;
     rte_keeper_plan plan = { .count = job->local_count,
                              .stdin_index = rte_iof_stdin_index(job),
                              .merge_stderr = job->spec.merge_stderr,
@@ -203,36 +208,62 @@ static bool start_keeper(rte_job *job)
                                  job->spec.output_files[0] ? 0 : job->spec.terminal_rows,
                              .terminal_columns = job->spec.terminal_columns,
                              .grace_ms = job->spec.grace_ms,
-                             .door = door[1],
+                             .door = job->ranks_door,
                              .context = job,
                              .describe = rte_describe_rank,
                              .started = on_rank_started,
                              .not_started = on_rank_not_started,
                              .exited = on_rank_exited,
                              .finished = on_keeper_finished };
-    if (open_services(job, door[0]))
-        job->keeper = rte_keeper_new(job->daemon->base, &plan);
-    close(door[1]);
-    return job->keeper;
+    job->keeper = rte_keeper_new(job->daemon->base, &plan);
+    return job->keeper || fail_for_errno(job);
 }
 
-static bool await_external_ranks(rte_job *job)
+void rte_ranks_release(rte_job *job)
 {
-    int door = job->daemon->door;
-    job->daemon->door = -1;
-    return open_services(job, door);
-}
-
-bool rte_ranks_start(rte_job *job)
-{
-    if (!job->spec.external && !prepare_programs(job))
-        return false;
-    if (job->spec.external ? await_external_ranks(job) : start_keeper(job)) {
+    if (job->ranks_door < 0)
+        return;
+    bool started = !job->ending && prepare_programs(job) && start_keeper(job);
+    rte_close(&job->ranks_door);
+    if (started) {
         rte_mpi_after_start(job);
         rte_pmix_after_start(job);
-        return true;
+    } else {
+        job->no_process_left = true;
+        rte_job_report(job);
     }
-    rte_error why;
-    rte_fail(&why, RTE_ESYSTEM, "%s", strerror(errno));
-    return fail_to_start(job, job->ranks->rank, RTE_EXIT_RUNTIME, &why);
+}
+
+static void on_singleton_hung_up(void *context)
+{
+    rte_service_dismiss(((rte_job *)context)->service);
+}
+
+/* The one rank is an MPI program that was started alone, and has now called for a launcher. */
+static bool take_singleton(rte_job *job, int socket)
+{
+    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0)
+        rte_pmi_server_attach(job->pmi, 0, copy);
+    rte_watch_init(&job->linger, job->daemon->base, socket, EV_CLOSED, on_singleton_hung_up, job);
+    return copy >= 0 && rte_watch_start(&job->linger);
+}
+
+bool rte_ranks_prepare(rte_job *job)
+{
+    rte_daemon *daemon = job->daemon;
+    int door[2] = { -1, -1 };
+    if (job->spec.external && daemon->door >= 0) {
+        door[0] = daemon->door;
+        daemon->door = -1;
+    } else if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, door) != 0) {
+        return fail_for_errno(job);
+    }
+    bool opened = open_services(job, door[0]) && (!job->spec.external || daemon->external_pmi < 0 ||
+                                                  take_singleton(job, daemon->external_pmi));
+    if (opened && !job->spec.external)
+        job->ranks_door = door[1];
+    else
+        rte_close(&door[1]);
+    return opened || fail_for_errno(job);
 }

@@ -11,8 +11,14 @@
 /* The tree, by arithmetic. Daemon 0 is the root, and a daemon's parent does not depend on how many
  * there are, so a tree can grow. */
 
-/* Such as "radix 64" or "binomial". */
-const char *rte_tree_name(void);
+#ifdef RTE_ROUTING_BINOMIAL
+#define RTE_TREE_NAME "binomial"
+#else
+#define RTE_QUOTED(text) #text
+#define RTE_RADIX_NAME(radix) "radix " RTE_QUOTED(radix)
+#define RTE_TREE_NAME RTE_RADIX_NAME(RTE_RADIX)
+#endif
+
 /* RTE_NONE for the root. */
 uint32_t rte_tree_parent(uint32_t daemon);
 /* The index-th child in a tree of `size` daemons, or RTE_NONE past the last. */

@@ -280,17 +280,10 @@ void rte_on_recheck(rte_delivery *delivery)
 
 /* Coming and going */
 
-static void turn_away(rte_daemon *daemon, int socket, const char *why)
+static void turn_away(int socket, const char *why)
 {
-    rte_link *link = rte_link_new(daemon->base, (rte_link_owner){ 0 });
-    if (link) {
-        rte_link_write_to(link, socket);
-        rte_writer head = { 0 };
-        rte_write_string(&head, why);
-        rte_call_send(link, RTE_CALL_REFUSED, &head, (rte_bytes){ 0 });
-        rte_link_flush(link);
-        rte_link_free(link);
-    }
+    rte_link_send_once(socket,
+                       &(rte_message){ .type = RTE_CALL_REFUSED, .head = rte_text_bytes(why) });
     close(socket);
 }
 
@@ -302,12 +295,11 @@ static void let_in(rte_service *service, rte_reader *knock, int socket)
     const char *secret = job->spec.external ? job->daemon->door_secret : "";
     fcntl(socket, F_SETFL, O_NONBLOCK);
     if (!same_version) {
-        turn_away(job->daemon, socket,
-                  "the launcher and this program have different versions of rte");
+        turn_away(socket, "the launcher and this program have different versions of rte");
     } else if (local == RTE_NONE || strcmp(rte_read_string(knock), secret) != 0) {
-        turn_away(job->daemon, socket, "the daemon expects no such rank");
+        turn_away(socket, "the daemon expects no such rank");
     } else if (service->clients[local].came_in || !prepare_client(&service->clients[local])) {
-        turn_away(job->daemon, socket, "another process has already taken this rank");
+        turn_away(socket, "another process has already taken this rank");
     } else {
         rte_client *client = &service->clients[local];
         client->came_in = true;

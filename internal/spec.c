@@ -89,6 +89,8 @@ void rte_write_spec(rte_writer *writer, const rte_spec *spec)
     rte_write_string(writer, spec->output_files[1]);
     rte_write_u32(writer, spec->terminal_rows);
     rte_write_u32(writer, spec->terminal_columns);
+    rte_write_strings(writer, &spec->preload_files);
+    rte_write_u32(writer, spec->works_in_preload);
     rte_write_u32(writer, spec->keep_going);
     rte_write_u32(writer, spec->grace_ms);
     rte_write_u32(writer, spec->timeout_ms);
@@ -115,6 +117,8 @@ rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool)
     spec.output_files[1] = rte_read_optional_string(reader);
     spec.terminal_rows = rte_read_u32(reader);
     spec.terminal_columns = rte_read_u32(reader);
+    spec.preload_files = rte_read_strings(reader, pool);
+    spec.works_in_preload = rte_read_u32(reader);
     spec.keep_going = rte_read_u32(reader);
     spec.grace_ms = rte_read_u32(reader);
     spec.timeout_ms = rte_read_u32(reader);
@@ -130,6 +134,7 @@ void rte_write_settings(rte_writer *writer, const rte_settings *settings)
 {
     rte_write_strings(writer, &settings->agent);
     rte_write_string(writer, settings->daemon_path);
+    rte_write_string(writer, settings->copy_name);
     rte_write_u32(writer, settings->direct);
     rte_write_u32(writer, settings->host_timeout_ms);
 }
@@ -138,6 +143,7 @@ rte_settings rte_read_settings(rte_reader *reader, rte_pool *pool)
 {
     rte_settings settings = { .agent = rte_read_strings(reader, pool) };
     settings.daemon_path = rte_read_optional_string(reader);
+    settings.copy_name = rte_read_optional_string(reader);
     settings.direct = (rte_direct)rte_read_index(reader, RTE_DIRECT_ALL + 1);
     settings.host_timeout_ms = rte_read_u32(reader);
     return settings;

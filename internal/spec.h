@@ -58,6 +58,9 @@ typedef struct rte_spec {
     const char *output_files[2];
     uint32_t terminal_rows, terminal_columns; /* 0: stdout is not a terminal */
 
+    rte_strings preload_files; /* absolute names on the launch host */
+    bool works_in_preload;     /* the directory that they arrive in is every app's */
+
     bool keep_going;
     uint32_t grace_ms;
     uint32_t timeout_ms; /* 0: none */
@@ -76,6 +79,8 @@ typedef struct rte_settings {
     rte_strings agent;           /* the words before HOST COMMAND; empty: ssh */
     const char *daemon_path;     /* on the other hosts; NULL: the same as this program's */
     const char *names_directory; /* --share-names, or NULL; only the launcher has it */
+    const char *copy_name; /* what a host that lacks it keeps our copy under; NULL: none is sent */
+    uint32_t launch_retries; /* only the launcher has it */
     rte_direct direct;
     uint32_t host_timeout_ms; /* a host that is silent for this long is lost */
 } rte_settings;

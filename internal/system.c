@@ -1,7 +1,10 @@
 /* system.c - small conveniences over descriptors, signals, clocks and libevent. */
 #include "internal/system.h"
 
+#include "internal/table.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -86,6 +89,27 @@ ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[
         close(fds[--*count]);
     errno = EMFILE;
     return -1;
+}
+
+rte_bytes rte_map_file(const char *name)
+{
+    int fd = open(name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return (rte_bytes){ 0 };
+    size_t size = (size_t)lseek(fd, 0, SEEK_END);
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+    close(fd);
+    return bytes == MAP_FAILED ? (rte_bytes){ 0 } : (rte_bytes){ bytes, size };
+}
+
+bool rte_hash_file(const char *name, uint64_t *hash)
+{
+    rte_bytes file = rte_map_file(name);
+    if (!file.data)
+        return false;
+    *hash = rte_hash64(file.data, file.size);
+    munmap((void *)file.data, file.size);
+    return true;
 }
 
 int rte_shared_memory(size_t size)

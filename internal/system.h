@@ -24,6 +24,10 @@ ssize_t rte_send_pieces(int socket, struct iovec *pieces, size_t piece_count, co
 ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[RTE_MAX_PASSED_FDS],
                         size_t *count);
 
+/* Maps a whole file to be read. On failure there is no data, and errno says why. */
+rte_bytes rte_map_file(const char *name);
+bool rte_hash_file(const char *name, uint64_t *hash);
+
 /* A file of zeros that lives in memory and has no name, or -1. */
 int rte_shared_memory(size_t size);
 

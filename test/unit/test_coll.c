@@ -398,7 +398,7 @@ static void test_a_message_that_is_cut_short_or_comes_twice_is_refused(void **st
 static void print_costs(simulation *sim, const char *work)
 {
     sim_costs costs = sim_take_costs(sim);
-    printf("%-9s %8u  %-10s %9" PRIu64 " %12" PRIu64 " %14" PRIu64 " %6u\n", rte_tree_name(),
+    printf("%-9s %8u  %-10s %9" PRIu64 " %12" PRIu64 " %14" PRIu64 " %6u\n", RTE_TREE_NAME,
            sim->size, work, costs.messages, costs.bytes, costs.busiest, costs.depth);
 }
 
@@ -418,7 +418,7 @@ static void measure(void **state)
             print_costs(sim, manners[manner]);
         }
         assert_letters_arrive(sim, job);
-        printf("%-9s %8u  %-10s %9" PRIu64 "\n", rte_tree_name(), size, "letters",
+        printf("%-9s %8u  %-10s %9" PRIu64 "\n", RTE_TREE_NAME, size, "letters",
                sim_take_costs(sim).messages);
         sim_end(sim);
 

@@ -72,15 +72,15 @@ static void test_the_first_daemons_have_the_parents_in_the_picture(void **state)
 #ifdef RTE_ROUTING_BINOMIAL
     /* 0 -> {1, 2, 4, 8}, 1 -> {3, 5, 9}, 2 -> {6, 10}, 3 -> {7} */
     static const uint32_t picture[] = { RTE_NONE, 0, 0, 1, 0, 1, 2, 3, 0, 1, 2 };
-    assert_string_equal(rte_tree_name(), "binomial");
+    assert_string_equal(RTE_TREE_NAME, "binomial");
 #elif RTE_RADIX == 2
     /* 0 -> {1, 2}, 1 -> {3, 5}, 2 -> {4, 6}, 3 -> {7, 11}, 4 -> {8}, 5 -> {9}, 6 -> {10} */
     static const uint32_t picture[] = { RTE_NONE, 0, 0, 1, 2, 1, 2, 3, 4, 5, 6, 3 };
-    assert_string_equal(rte_tree_name(), "radix 2");
+    assert_string_equal(RTE_TREE_NAME, "radix 2");
 #else
     /* 0 -> {1 .. RTE_RADIX}, and the next goes to 1 */
     static const uint32_t picture[] = { RTE_NONE, [RTE_RADIX + 1] = 1 };
-    assert_true(rte_starts_with(rte_tree_name(), "radix "));
+    assert_true(rte_starts_with(RTE_TREE_NAME, "radix "));
 #endif
     for (uint32_t daemon = 0; daemon < RTE_COUNT(picture); daemon++)
         assert_int_equal(rte_tree_parent(daemon), picture[daemon]);
