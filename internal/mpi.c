@@ -3,10 +3,12 @@
 
 #include "internal/environment.h"
 #include "internal/keeper.h"
-#include "internal/topology.h"
+#include "internal/launcher_state.h"
+#include "internal/pmix_host.h"
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +20,10 @@
  * is early finds the topology by itself. */
 struct rte_shared_topology {
     int fd;
-    bool attempted, filled;
     char path[48];
+    bool attempted, filled;
+    rte_topology_use use; /* of that attempt */
+    char *xml;
 };
 
 static struct rte_shared_topology *reserve_topology(rte_daemon *daemon)
@@ -33,39 +37,68 @@ static struct rte_shared_topology *reserve_topology(rte_daemon *daemon)
     return daemon->shared_topology = shared;
 }
 
-const char *rte_mpi_topology_file(rte_daemon *daemon)
+/* A library looks at the topology once, so a host that a job could spawn on counts already. */
+static bool may_use_network(const rte_daemon *daemon)
 {
-    struct rte_shared_topology *shared = reserve_topology(daemon);
+    return !daemon->launcher || rte_cluster_size(daemon->launcher->cluster) > 1;
+}
+
+static void find_topology(struct rte_shared_topology *shared, rte_topology_use use)
+{
     rte_error error;
     char *xml;
-    if (shared && !shared->attempted &&
-        rte_topology_export(RTE_TOPOLOGY_FOR_MPI, &xml, &error) == RTE_OK) {
-        int file = rte_shared_memory(0);
-        shared->filled = file >= 0 && rte_write_all(file, (rte_bytes){ xml, strlen(xml) }) == 0 &&
-                         dup3(file, shared->fd, O_CLOEXEC) >= 0 && access(shared->path, R_OK) == 0;
-        rte_close(&file);
-        free(xml);
-    }
-    if (shared)
-        shared->attempted = true;
-    return shared && shared->filled ? shared->path : NULL;
+    shared->attempted = true;
+    shared->use = use;
+    if (rte_topology_export(use, &xml, &error) != RTE_OK)
+        return;
+    free(shared->xml);
+    shared->xml = xml;
+    int file = rte_shared_memory(0);
+    shared->filled = file >= 0 && rte_write_all(file, (rte_bytes){ xml, strlen(xml) }) == 0 &&
+                     dup3(file, shared->fd, O_CLOEXEC) >= 0 && access(shared->path, R_OK) == 0;
+    rte_close(&file);
+}
+
+const char *rte_mpi_topology(rte_daemon *daemon)
+{
+    struct rte_shared_topology *shared = reserve_topology(daemon);
+    rte_topology_use use =
+        may_use_network(daemon) ? RTE_TOPOLOGY_FOR_MPI_NETWORK : RTE_TOPOLOGY_FOR_MPI;
+    if (shared && (!shared->attempted || shared->use != use))
+        find_topology(shared, use);
+    return shared ? shared->xml : NULL;
+}
+
+const char *rte_mpi_topology_file(rte_daemon *daemon)
+{
+    bool there = rte_mpi_topology(daemon) && daemon->shared_topology->filled;
+    return there ? daemon->shared_topology->path : NULL;
 }
 
 void rte_mpi_free_topology(rte_daemon *daemon)
 {
-    if (daemon->shared_topology)
-        close(daemon->shared_topology->fd);
+    if (!daemon->shared_topology)
+        return;
+    close(daemon->shared_topology->fd);
+    free(daemon->shared_topology->xml);
 }
 
 /* Variables */
 
 #define GUARD_VARIABLE "OMPI_MCA_pmix=" RTE_OPEN_MPI_GUARD
-#define GUARD_VARIABLE_FOR_4 "OMPI_MCA_schizo=^orte"
+/* Without this, Open MPI 4 does not look for a launcher other than its own. */
+#define FOREIGN_LAUNCHER "OMPI_MCA_schizo=^orte"
+#define FABRIC_KEY "OMPI_MCA_orte_precondition_transports="
+/* No component has this name. It tells our lists from the user's. */
+#define NO_FABRIC "rterun-found-no-fabric"
 
 bool rte_mpi_set_variable(const char *variable)
 {
-    return strcmp(variable, GUARD_VARIABLE) == 0 || strcmp(variable, GUARD_VARIABLE_FOR_4) == 0 ||
-           rte_starts_with(variable, "HWLOC_XMLFILE=/proc/");
+    if (!rte_starts_with(variable, "OMPI_MCA_"))
+        return rte_starts_with(variable, "HWLOC_XMLFILE=/proc/");
+    return strcmp(variable, GUARD_VARIABLE) == 0 || strcmp(variable, FOREIGN_LAUNCHER) == 0 ||
+           rte_starts_with(variable, FABRIC_KEY) || strstr(variable, NO_FABRIC) ||
+           strstr(variable, RTE_OPEN_MPI_DIRECTORY);
 }
 
 static bool host_is_crowded(const rte_daemon *daemon)
@@ -76,10 +109,10 @@ static bool host_is_crowded(const rte_daemon *daemon)
     return ranks > rte_cpu_count();
 }
 
-static bool steers_hwloc(const rte_strings *env)
+static bool sets_any(const rte_strings *env, const char *prefix)
 {
     for (size_t i = 0; i < env->count; i++)
-        if (rte_starts_with(env->items[i], "HWLOC_"))
+        if (rte_starts_with(env->items[i], prefix))
             return true;
     return false;
 }
@@ -88,25 +121,78 @@ rte_status rte_mpi_prepare(rte_job *job, rte_program *program, rte_error *why)
 {
     rte_strings *env = &program->env;
     rte_pool *pool = &job->pool;
-    if (job->size > 1 && !rte_env_get(env, "OMPI_MCA_pmix")) {
+    if (job->size > 1 && !rte_pmix_is_offered(job->daemon) && !rte_env_get(env, "OMPI_MCA_pmix")) {
         if (program->kind == RTE_PROGRAM_OPEN_MPI)
             return rte_fail(why, RTE_EPROTO, "%s is an Open MPI program\n" RTE_OPEN_MPI_ADVICE,
                             program->argv.items[0]);
         rte_env_default(env, pool, GUARD_VARIABLE);
-        rte_env_default(env, pool, GUARD_VARIABLE_FOR_4);
+        rte_env_default(env, pool, FOREIGN_LAUNCHER);
     }
     if (host_is_crowded(job->daemon)) {
         rte_env_default(env, pool, "OMPI_MCA_mpi_yield_when_idle=1");
         rte_env_default(env, pool, "MPIR_CVAR_POLLS_BEFORE_YIELD=1");
     }
     /* MPICH 5 asks for the topology through PMI. MPICH 4 leaves it to hwloc. */
-    if (program->kind == RTE_PROGRAM_MPICH && !steers_hwloc(env) && reserve_topology(job->daemon)) {
+    if (program->kind == RTE_PROGRAM_MPICH && !sets_any(env, "HWLOC_") &&
+        reserve_topology(job->daemon)) {
         rte_env_default(
             env, pool,
             rte_pool_format(pool, "HWLOC_XMLFILE=%s", job->daemon->shared_topology->path));
         rte_env_default(env, pool, "HWLOC_THISSYSTEM=1");
     }
     return RTE_OK;
+}
+
+/* RDMA of any make, PSM, Slingshot, Aries, Portals, and the GPUs that UCX and libfabric serve. */
+static bool host_has_fabric(void)
+{
+    static const char *const devices[] = { "/sys/class/infiniband/*",
+                                           "/dev/infiniband/*",
+                                           "/dev/ipath*",
+                                           "/dev/hfi*",
+                                           "/dev/cxi*",
+                                           "/dev/kgni*",
+                                           "/dev/bxi*",
+                                           "/dev/nvidia*",
+                                           "/dev/kfd" };
+    int outcome = GLOB_NOMATCH;
+    for (size_t i = 0; i < RTE_COUNT(devices) && outcome == GLOB_NOMATCH; i++) {
+        glob_t found;
+        if ((outcome = glob(devices[i], GLOB_NOSORT, NULL, &found)) == 0)
+            globfree(&found);
+    }
+    return outcome != GLOB_NOMATCH;
+}
+
+static bool chooses_transports(const rte_strings *env, rte_pool *pool)
+{
+    const char *home = rte_env_get(env, "HOME");
+    const char *file = home ? rte_pool_format(pool, "%s/.openmpi/mca-params.conf", home) : NULL;
+    return sets_any(env, "OMPI_MCA_pml") || sets_any(env, "OMPI_MCA_mtl") ||
+           sets_any(env, "OMPI_MCA_btl") || sets_any(env, "OMPI_MCA_mca_base_param") ||
+           (file && access(file, F_OK) == 0);
+}
+
+void rte_mpi_prepare_for_pmix(rte_job *job, rte_program *program, const char *directory)
+{
+    static const char *const sharers[] = { "btl_vader", "btl_sm", "osc_sm", "osc_rdma" };
+    rte_strings *env = &program->env;
+    rte_pool *pool = &job->pool;
+    /* The libraries of these take up to a second to find that they have no device. */
+    if (!chooses_transports(env, pool) && !host_has_fabric()) {
+        rte_env_default(env, pool, "OMPI_MCA_mtl=^ofi,psm,psm2," NO_FABRIC);
+        rte_env_default(env, pool, "OMPI_MCA_btl=^ofi,openib,uct,usnic," NO_FABRIC);
+    }
+    for (size_t i = 0; i < RTE_COUNT(sharers); i++)
+        rte_env_default(
+            env, pool,
+            rte_pool_format(pool, "OMPI_MCA_%s_backing_directory=%s", sharers[i], directory));
+    /* PSM lets only those talk who have the same key, so a job and its children share one. */
+    uint32_t family = job->daemon->router.family;
+    rte_env_default(env, pool, rte_pool_format(pool, FABRIC_KEY "%016x-%016x", family, family));
+    rte_env_default(env, pool, FOREIGN_LAUNCHER);
+    /* MPICH 5 gives up when it is offered both PMI and PMIx, unless it is told which to take. */
+    rte_env_default(env, pool, "MPIR_CVAR_PMI_VERSION=1");
 }
 
 void rte_mpi_after_start(rte_job *job)

@@ -7,18 +7,25 @@
 /* Given PMI alone, Open MPI runs each rank as a job of one and says nothing. So it is told to load
  * a component of this name, and fails with the name in its message. */
 #define RTE_OPEN_MPI_GUARD "rterun-cannot-run-Open-MPI-programs"
-#define RTE_OPEN_MPI_ADVICE                                                                        \
-    "Open MPI needs PMIx, which this rterun lacks; build the program with MPICH, or use mpirun"
+#define RTE_OPEN_MPI_ADVICE "Open MPI needs PMIx; use an rterun that was built with `make PMIX=1`"
+
+/* How the name of the directory for a job's Open MPI files begins. */
+#define RTE_OPEN_MPI_DIRECTORY "/rterun-pmix-"
 
 /* Adds the variables that MPI libraries should have, or refuses the program. */
 rte_status rte_mpi_prepare(rte_job *job, rte_program *program, rte_error *why);
+/* Adds those for a program that is offered PMIx. Open MPI is to keep its files in `directory`. */
+void rte_mpi_prepare_for_pmix(rte_job *job, rte_program *program, const char *directory);
 /* Whether NAME=VALUE is one of those that must not reach another job. */
 bool rte_mpi_set_variable(const char *variable);
 
 /* Does, while the ranks load, what they are about to wait for. */
 void rte_mpi_after_start(rte_job *job);
 
-/* A file from which ranks can load this host's topology instead of each finding it, or NULL. */
+/* This host's topology as hwloc's XML, so that ranks need not each find it; or NULL. It has I/O
+ * devices once the launcher knows of another host. */
+const char *rte_mpi_topology(rte_daemon *daemon);
+/* A file that holds the same, or NULL. */
 const char *rte_mpi_topology_file(rte_daemon *daemon);
 void rte_mpi_free_topology(rte_daemon *daemon);
 

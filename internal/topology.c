@@ -35,6 +35,11 @@ const char *rte_level_name(rte_level level)
     return hardware_levels[level].name;
 }
 
+static bool is_for_mpi(rte_topology_use use)
+{
+    return use == RTE_TOPOLOGY_FOR_MPI || use == RTE_TOPOLOGY_FOR_MPI_NETWORK;
+}
+
 /* From hwloc to text */
 
 /* The nearest object of `level` above a thread. A host may lack a level: then its threads are its
@@ -142,8 +147,8 @@ static rte_status topology_to_text(hwloc_topology_t topology, rte_topology_use u
     FILE *out = open_memstream(text, &size);
     if (!out)
         return rte_fail_memory(error);
-    bool written = use == RTE_TOPOLOGY_FOR_MPI ? write_hwloc_xml(out, topology)
-                                               : write_hardware(out, topology, use);
+    bool written =
+        is_for_mpi(use) ? write_hwloc_xml(out, topology) : write_hardware(out, topology, use);
     if (fclose(out) == 0 && written && *text)
         return RTE_OK;
     free(*text);
@@ -162,10 +167,10 @@ static bool begin_topology(hwloc_topology_t *topology, rte_topology_use use)
     for (size_t i = 0; i < RTE_COUNT(unwanted); i++)
         hwloc_topology_set_components(*topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST,
                                       unwanted[i]);
-    if (use == RTE_TOPOLOGY_DEVICES)
+    if (use == RTE_TOPOLOGY_DEVICES || use == RTE_TOPOLOGY_FOR_MPI_NETWORK)
         hwloc_topology_set_io_types_filter(*topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
 #if HWLOC_API_VERSION >= 0x00020800
-    if (use != RTE_TOPOLOGY_FOR_MPI)
+    if (!is_for_mpi(use))
         hwloc_topology_set_flags(*topology, HWLOC_TOPOLOGY_FLAG_NO_DISTANCES |
                                                 HWLOC_TOPOLOGY_FLAG_NO_MEMATTRS |
                                                 HWLOC_TOPOLOGY_FLAG_NO_CPUKINDS);
@@ -188,8 +193,8 @@ rte_status rte_topology_export(rte_topology_use use, char **text, rte_error *err
     hwloc_topology_t topology;
     if (!begin_topology(&topology, use))
         return rte_fail_memory(error);
-    bool found = hwloc_topology_load(topology) == 0 &&
-                 (use == RTE_TOPOLOGY_FOR_MPI || cut_to_own_mask(topology));
+    bool found =
+        hwloc_topology_load(topology) == 0 && (is_for_mpi(use) || cut_to_own_mask(topology));
     rte_status status =
         found ? topology_to_text(topology, use, text, error)
               : rte_fail(error, RTE_ESYSTEM, "hwloc cannot find the CPUs: %s", strerror(errno));

@@ -11,9 +11,10 @@
 #define RTE_MAX_THREADS 16384U
 
 typedef enum rte_topology_use {
-    RTE_TOPOLOGY_CPUS,    /* for mapping: cut down to our own CPU mask */
-    RTE_TOPOLOGY_DEVICES, /* the same, with network devices */
-    RTE_TOPOLOGY_FOR_MPI  /* hwloc's XML of all the CPUs and memory, for an MPI library */
+    RTE_TOPOLOGY_CPUS,           /* for mapping: cut down to our own CPU mask */
+    RTE_TOPOLOGY_DEVICES,        /* the same, with network devices */
+    RTE_TOPOLOGY_FOR_MPI,        /* hwloc's XML of all the CPUs and memory, for an MPI library */
+    RTE_TOPOLOGY_FOR_MPI_NETWORK /* the same, with I/O devices */
 } rte_topology_use;
 
 /* Discovers this host. On RTE_OK the caller frees *text. */
