@@ -14,21 +14,32 @@ host_list() {
   seq -s , -f "n%.0f:$((ranks / hosts))" "$hosts"
 }
 
+add_rterun_hosts() {
+  ((hosts == 0)) || command+=(--host "$(host_list)")
+  ((hosts == 0)) || [[ $agent == ssh ]] || command+=(-launcher-exec "$agent")
+}
+
 command_rterun() {
   local words
   read -ra words <<<"$options"
   command=("$BUILD/rterun" -n "$ranks" ${tags:+-l} "${words[@]}")
-  ((hosts == 0)) || command+=(--host "$(host_list)")
-  ((hosts == 0)) || [[ $agent == ssh ]] || command+=(-launcher-exec "$agent")
+  if [[ $standing ]]; then command+=(--attach); else add_rterun_hosts; fi
   command+=("${program[@]}")
+}
+
+serve_rterun() {
+  command=("$BUILD/rterun" --serve)
+  add_rterun_hosts
 }
 
 # Peers
 
+# $2 is the MPI library that goes with the launcher $1.
 hydra() {
+  local first=${theirs:-${program[0]}}
   command=("$1" -n "$ranks" ${tags:+-l})
   ((hosts == 0)) || command+=(-hosts "$(host_list)" -launcher ssh -launcher-exec "$(type -P "$agent")")
-  command+=("${program[@]}")
+  command+=("${first/"{mpi}"/$2}" "${program[@]:1}")
 }
 
 # Like the others, it is asked to bind nothing.
@@ -38,10 +49,28 @@ open_mpi() {
   command+=("${program[@]}")
 }
 
-command_hydra4() { hydra "${PEER_PATHS[hydra4]}"; }
-command_hydra5() { hydra "${PEER_PATHS[hydra5]}"; }
+command_hydra4() { hydra "${PEER_PATHS[hydra4]}" mpich4; }
+command_hydra5() { hydra "${PEER_PATHS[hydra5]}" mpich5; }
 command_openmpi4() { open_mpi "${PEER_PATHS[openmpi4]}"; }
-command_openmpi5() { open_mpi "${PEER_PATHS[openmpi5]}"; }
+
+command_openmpi5() {
+  if [[ $standing ]]; then
+    command=("${PEER_PATHS[openmpi5]%/*}/prun" --dvm-uri "file:$scratch/prte" --allow-run-as-root
+      -n "$ranks" --bind-to none "${program[@]}")
+  else
+    open_mpi "${PEER_PATHS[openmpi5]}"
+  fi
+}
+
+# Replaces the one that runs already, if any. With --daemonize it could return before it is ready.
+serve_openmpi5() {
+  local prte=("${PEER_PATHS[openmpi5]%/*}/prte" --allow-run-as-root --report-uri "$scratch/prte"
+    --prtemca prte_tmpdir_base "$scratch" --host "$(host_list)" --prtemca plm_ssh_agent "$agent")
+  [[ ! -e $scratch/prte.pid ]] || kill -KILL "$(<"$scratch/prte.pid")" || true
+  rm -f "$scratch"/prte{,.log}
+  command=(bash -c "${prte[*]@Q} &>$scratch/prte.log & echo \$! >$scratch/prte.pid
+    until grep -qs 'DVM ready' $scratch/prte.log; do sleep 0.05; done")
+}
 
 # Floors
 
@@ -58,6 +87,14 @@ floor_logins_then_ranks() {
   local logins=("$bin/floor" "$hosts" "$(type -P "$agent")" {} true)
   hosts=0 floor_bare
   command=(sh -c "${logins[*]@Q} && exec ${command[*]@Q}")
+}
+
+# Rank 0 listens on the first host. rterun only starts the two.
+floor_socket() {
+  local address=127.0.0.1
+  ((hosts == 0)) || read -r address _ < <(getent hosts n1)
+  local program=("$bin/socket_pingpong" "$address" "${program[@]:1}")
+  command_rterun
 }
 
 floor_rterun_without_options() {

@@ -1,18 +1,13 @@
-/* pmi_client.c - a rank that uses PMI-1 as MPICH does: one write and one blocking read a request.
- *
- *   pmi_client exchange BYTES    puts a value, enters a barrier, gets and checks every rank's
- *   pmi_client barriers COUNT
- *
- * Prints "ok" if all went well, since some launchers exit with 0 when it did not.
- */
-#include "test/bench/bench.h"
+/* pmi_client.c - does the tasks of client.h through PMI-1 as MPICH would: one write and one
+ * blocking read a request. */
+#include "test/bench/client.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_LINE = 1024, MAX_VALUE = 512 };
+enum { MAX_LINE = 1024 };
 
 typedef struct client {
     int fd;
@@ -74,45 +69,55 @@ static void barrier(client *pmi)
     request(pmi, "cmd=barrier_out", "cmd=barrier_in\n");
 }
 
-/* The rank's number in hexadecimal, over and over. */
-static void value_of(long rank, long bytes, char *value)
-{
-    for (long i = 0; i < bytes; i++)
-        value[i] = "0123456789abcdef"[rank >> (i % 8 * 4) & 15];
-    value[bytes] = '\0';
-}
-
 static void exchange(client *pmi, long bytes)
 {
     char value[MAX_VALUE + 1];
-    if (bytes > MAX_VALUE)
-        errx(2, "a value has at most %d bytes", MAX_VALUE);
-    value_of(pmi->rank, bytes, value);
+    value_of((uint32_t)pmi->rank, bytes, value);
     request(pmi, "cmd=put_result", "cmd=put kvsname=%s key=address-%ld value=%s\n", pmi->store,
             pmi->rank, value);
     barrier(pmi);
     for (long rank = 0; rank < pmi->size; rank++) {
         request(pmi, "cmd=get_result", "cmd=get kvsname=%s key=address-%ld\n", pmi->store, rank);
-        value_of(rank, bytes, value);
+        value_of((uint32_t)rank, bytes, value);
         if (strcmp(reply_field(pmi, " value="), value) != 0)
             errx(1, "rank %ld got a wrong value for rank %ld", pmi->rank, rank);
     }
 }
 
+static void barriers(client *pmi, long count)
+{
+    while (count-- > 0)
+        barrier(pmi);
+}
+
+static void spawns(client *pmi, long count)
+{
+    while (count-- > 0)
+        request(pmi, "cmd=spawn_result",
+                "mcmd=spawn\nnprocs=1\nexecname=/bin/true\ntotspawns=1\nspawnssofar=1\nargcnt=0\n"
+                "preput_num=0\ninfo_num=0\nendcmd\n");
+}
+
+static void names(client *pmi, long count)
+{
+    while (count-- > 0) {
+        request(pmi, "cmd=publish_result", "cmd=publish_name service=service port=port\n");
+        request(pmi, "cmd=lookup_result", "cmd=lookup_name service=service\n");
+        request(pmi, "cmd=unpublish_result", "cmd=unpublish_name service=service\n");
+    }
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 3 || (strcmp(argv[1], "exchange") != 0 && strcmp(argv[1], "barriers") != 0))
-        errx(2, "usage: pmi_client exchange BYTES | barriers COUNT");
-    long amount = number_from(argv[2]);
+    static void (*const work[])(client *, long) = {
+        [EXCHANGE] = exchange, [BARRIERS] = barriers, [SPAWNS] = spawns, [NAMES] = names
+    };
+    task chosen = task_from(argc, argv);
     client pmi = { .fd = (int)number_from(getenv("PMI_FD")),
                    .rank = number_from(getenv("PMI_RANK")),
                    .size = number_from(getenv("PMI_SIZE")) };
     begin(&pmi);
-    if (strcmp(argv[1], "exchange") == 0)
-        exchange(&pmi, amount);
-    else
-        for (long i = 0; i < amount; i++)
-            barrier(&pmi);
+    work[chosen](&pmi, number_from(argv[2]));
     request(&pmi, "cmd=finalize_ack", "cmd=finalize\n");
     puts("ok");
     return 0;

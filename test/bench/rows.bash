@@ -9,6 +9,9 @@ row "64 x /bin/true" ranks=64 runs=21 target="floor + 15%" -- /bin/true
 row "1,000 x /bin/true" ranks=1000 deadline=30 target=2x -- /bin/true
 row "32 hosts x 4, no handshake" hosts=32 ranks=128 target="floor + 15%" -- /bin/true
 row "8 hosts x 4, ssh" hosts=8 ranks=32 agent=ssh target="not behind" -- /bin/true
+row "8 standing hosts x 4 (Hydra: ssh; Open MPI 5: prun)" hosts=8 ranks=32 agent=ssh standing=yes \
+  peers="hydra4 hydra5 openmpi5" floor= deadline=5 says=ok target="10x Hydra, and 2x prun" \
+  -- /bin/echo ok
 row "Resident MB, 4 local ranks" ranks=4 runs=3 meter=memory floor= target=half --
 
 # Wire-up. Open MPI's launchers do not serve PMI-1.
@@ -23,6 +26,42 @@ row "PMI-1 500 barriers, 16 ranks on 8 hosts" hosts=8 ranks=16 "${pmi[@]}" \
 if [[ -x $bin/hello-mpich4 ]]; then
   row "MPICH 4 hello, 4 ranks" ranks=4 "${pmi[@]}" -- "$bin/hello-mpich4" 4
 fi
+
+# rte.h, beside the same work through Hydra's PMI-1
+
+api=("${pmi[@]}" theirs="$bin/pmi_client")
+row "rte.h exchange, 256 ranks" ranks=256 "${api[@]}" target=5x -- "$bin/rte_client" exchange 200
+row "rte.h exchange, 256 ranks on 32 hosts" hosts=32 ranks=256 "${api[@]}" target=5x \
+  -- "$bin/rte_client" exchange 200
+row "rte.h 2,000 barriers, 16 ranks" ranks=16 "${api[@]}" target=4x \
+  -- "$bin/rte_client" barriers 2000
+
+# Spawn and names: the runtime's share, without an MPI library's start-up
+
+for client in PMI-1:pmi_client rte.h:rte_client; do
+  row "${client%:*} 100 spawns of /bin/true" "${api[@]}" peers=hydra5 \
+    -- "$bin/${client#*:}" spawns 100
+  row "${client%:*} 2,000 x publish, look up and unpublish" "${api[@]}" peers=hydra5 \
+    -- "$bin/${client#*:}" names 2000
+done
+
+# Messages. The peers are MPICH under its Hydra, kept to TCP; the floor is a bare socket. Twice the
+# floor's time is half of its bandwidth.
+
+messages() {
+  local where=(hosts=0 "one host" hosts=2 "two hosts") i
+  for i in 0 2; do
+    UCX_TLS=tcp,self UCX_MEM_EVENTS=no MPIR_CVAR_NOLOCAL=1 \
+      row "Round trip of $1, ${where[i + 1]}, in µs" "${where[i]}" ranks=2 runs=5 meter=report \
+      peers="hydra4 hydra5" theirs="$bin/mpi_pingpong-{mpi}" floor=socket deadline=30 target="$4" \
+      -- "$bin/rte_pingpong" "$2" "$3"
+  done
+}
+messages "8 B" 8 4000 "floor x 3"
+messages "4 KB" $((4 << 10)) 4000 "floor x 3"
+messages "64 KB" $((64 << 10)) 1000 "floor x 3"
+messages "1 MB" $((1 << 20)) 200 "floor x 2"
+messages "64 MB" $((64 << 20)) 4 "floor x 2"
 
 # Output and input
 

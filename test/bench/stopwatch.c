@@ -17,7 +17,6 @@
 #include <sys/prctl.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { TIMED_OUT = 124 };
@@ -26,13 +25,6 @@ typedef struct tally {
     bool counts_lines; /* which takes time that would show in the fastest rows */
     long long bytes, lines;
 } tally;
-
-static double now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 static void interrupt(int signal)
 {

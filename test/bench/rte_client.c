@@ -1,0 +1,66 @@
+/* rte_client.c - does the tasks of client.h through rte.h. */
+#include "rte.h"
+#include "test/bench/client.h"
+
+#include <stdio.h>
+
+static rte_ctx *rte;
+
+static void check(rte_status status)
+{
+    if (status != RTE_OK)
+        errx(1, "%s", rte_last_error(rte));
+}
+
+static void exchange(long bytes)
+{
+    char value[MAX_VALUE + 1];
+    rte_name owner = rte_self(rte)->name;
+    value_of(owner.rank, bytes, value);
+    check(rte_put(rte, RTE_SCOPE_JOB, "address", rte_string_value(value)));
+    check(rte_fence(rte, NULL));
+    for (owner.rank = 0; owner.rank < rte_self(rte)->job_size; owner.rank++) {
+        rte_value got;
+        check(rte_get(rte, owner, "address", &got));
+        value_of(owner.rank, bytes, value);
+        if (strcmp(got.as.string, value) != 0)
+            errx(1, "got a wrong value for rank %u", owner.rank);
+    }
+}
+
+static void barriers(long count)
+{
+    while (count-- > 0)
+        check(rte_barrier(rte, NULL, NULL));
+}
+
+static void spawns(long count)
+{
+    const char *argv[] = { "/bin/true", NULL };
+    rte_app_spec app = { .argv = argv, .count = 1 };
+    for (uint64_t job; count-- > 0;)
+        check(rte_spawn(rte, &(rte_job_spec){ .apps = &app, .app_count = 1 }, &job));
+}
+
+static void names(long count)
+{
+    for (char port[RTE_MAX_PORT]; count-- > 0;) {
+        check(rte_publish(rte, "service", "port"));
+        check(rte_lookup(rte, "service", 0, port));
+        check(rte_unpublish(rte, "service"));
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static void (*const work[])(long) = {
+        [EXCHANGE] = exchange, [BARRIERS] = barriers, [SPAWNS] = spawns, [NAMES] = names
+    };
+    task chosen = task_from(argc, argv);
+    check(rte_init(&rte));
+    work[chosen](number_from(argv[2]));
+    if (rte_finalize(rte) != RTE_OK)
+        errx(1, "cannot finalize");
+    puts("ok");
+    return 0;
+}
