@@ -227,6 +227,11 @@ void rte_pmi_server_note_gone(rte_pmi_server *server, rte_rank_exit exit)
     check_barrier_can_complete(server);
 }
 
+rte_rank_exit rte_pmi_server_earliest_gone(const rte_pmi_server *server)
+{
+    return server->earliest_gone;
+}
+
 static void on_barrier_done(void *context, const rte_coll_key *key, rte_bytes news)
 {
     (void)key;

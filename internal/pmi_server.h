@@ -18,6 +18,8 @@ bool rte_pmi_server_detach(rte_pmi_server *server, uint32_t local);
 /* Notes that a rank, on any host, has exited after entering so many barriers. The next can never
  * complete, and fails the job. */
 void rte_pmi_server_note_gone(rte_pmi_server *server, rte_rank_exit exit);
+/* Of those, the one that had entered the fewest barriers. Until there is one, that is RTE_NONE. */
+rte_rank_exit rte_pmi_server_earliest_gone(const rte_pmi_server *server);
 
 /* Takes the launcher's answer to a question that was asked with RTE_PMI_REQUEST. */
 void rte_pmi_server_answer(rte_pmi_server *server, uint32_t local, rte_status status,
