@@ -337,7 +337,8 @@ static bool detach_keeper(int socket, int door)
         return false;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(empty[0], fd);
-    return setsid() >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+    /* qemu's user mode knows no subreapers. There we do without the ranks' orphans. */
+    return setsid() >= 0 && (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 || errno == EINVAL) &&
            prctl(PR_SET_NAME, "rte-keeper") == 0;
 }
 
