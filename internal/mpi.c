@@ -131,6 +131,9 @@ rte_status rte_mpi_prepare(rte_job *job, rte_program *program, rte_error *why)
     if (host_is_crowded(job->daemon)) {
         rte_env_default(env, pool, "OMPI_MCA_mpi_yield_when_idle=1");
         rte_env_default(env, pool, "MPIR_CVAR_POLLS_BEFORE_YIELD=1");
+        /* MPICH's ch4 device ignores that. From version 5 it heeds these, but only together. */
+        rte_env_default(env, pool, "MPIR_CVAR_CH4_PROGRESS_THROTTLE=1");
+        rte_env_default(env, pool, "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16");
     }
     /* MPICH 5 asks for the topology through PMI. MPICH 4 leaves it to hwloc. */
     if (program->kind == RTE_PROGRAM_MPICH && !sets_any(env, "HWLOC_") &&

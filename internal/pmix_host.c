@@ -14,6 +14,7 @@
 #include "internal/keeper.h"
 #include "internal/mpi.h"
 #include "internal/pmi.h"
+#include "internal/pmi_server.h"
 #include "internal/question.h"
 #include "internal/text.h"
 
@@ -69,8 +70,7 @@ typedef struct pmix_client {
 typedef struct rte_pmix_job {
     char *directory;
     pmix_client *clients;
-    uint32_t most_barriers;      /* that a client here had entered when it connected */
-    rte_rank_exit earliest_gone; /* the rank that left after the fewest */
+    uint32_t most_barriers; /* that a client here had entered when it connected */
 } rte_pmix_job;
 
 /* What libpmix wants of us. Each has one way to be answered, or none. */
@@ -261,7 +261,7 @@ static upcall *find_request(const rte_pmix *server, uint32_t request)
  * over the whole job, so a client that connects counts as having entered a barrier. */
 static void check_all_can_connect(rte_job *job)
 {
-    rte_rank_exit gone = job->pmix->earliest_gone;
+    rte_rank_exit gone = rte_pmi_server_earliest_gone(job->pmi);
     if (gone.barriers < job->pmix->most_barriers)
         rte_job_fail(job, RTE_MAX(gone.status, 1),
                      "rank %u on %s has exited, but other ranks wait for it in MPI_Init", gone.rank,
@@ -270,11 +270,9 @@ static void check_all_can_connect(rte_job *job)
 
 void rte_pmix_note_gone(rte_job *job, rte_rank_exit exit)
 {
-    if (!job->pmix)
-        return;
-    if (exit.barriers < job->pmix->earliest_gone.barriers)
-        job->pmix->earliest_gone = exit;
-    check_all_can_connect(job);
+    (void)exit;
+    if (job->pmix)
+        check_all_can_connect(job);
 }
 
 static pmix_status_t serve_connected(rte_pmix *server, upcall *call)
@@ -1041,7 +1039,7 @@ static pmix_status_t host_job(rte_job *job)
     pmix_status_t status = start_server(job->daemon, directory);
     if (status != PMIX_SUCCESS)
         return status;
-    *hosted = (rte_pmix_job){ directory, clients, .earliest_gone.barriers = RTE_NONE };
+    *hosted = (rte_pmix_job){ .directory = directory, .clients = clients };
     job->pmix = hosted;
     for (size_t app = 0; app < job->spec.app_count; app++)
         if (job->programs[app].file)

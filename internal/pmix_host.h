@@ -23,7 +23,7 @@ void rte_pmix_after_start(rte_job *job);
 void rte_pmix_describe_rank(const rte_job *job, uint32_t local, rte_strings *env, rte_pool *pool);
 /* For a rank that has exited. Returns whether it began PMIx and did not end it. */
 bool rte_pmix_detach(rte_job *job, uint32_t local);
-/* A rank, on any host, has exited. */
+/* A rank, on any host, has exited, and the PMI server has been told. */
 void rte_pmix_note_gone(rte_job *job, rte_rank_exit exit);
 void rte_pmix_answer(rte_job *job, uint32_t local, uint32_t request, rte_status status,
                      rte_reader *fields);

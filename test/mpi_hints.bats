@@ -15,6 +15,18 @@ END
   job 0 -n 2 ./program
 }
 
+@test "that topology has I/O devices once there is another host to use them for" {
+  need_cluster
+  compgen -G '/sys/block/*/device' >/dev/null || skip "needs a disk for hwloc to find"
+  program <<<'pmi_init; pmi_get PMI_hwloc_xmlfile; grep -cE "PCIDev|OSDev" "$VALUE" || :; pmi_finalize'
+  run -0 rterun -n 1 ./program
+  assert_equal "$output" 0
+  for hosts in head,n1 n1; do
+    run -0 rterun --host $hosts -n 1 ./program
+    ((output > 0))
+  done
+}
+
 @test "MPICH 4, which does not ask, is handed the topology through hwloc" {
   need_command mpi-mpich4
   start -n 2 mpi-mpich4 hang
@@ -34,4 +46,13 @@ END
   assert_repeats "$crowd" "1 1"
   MPIR_CVAR_POLLS_BEFORE_YIELD=9 job 0 -n "$crowd" ./program
   assert_repeats "$crowd" "9 1"
+}
+
+@test "MPICH 5 is told to sleep between polls on an oversubscribed host only" {
+  program <<<'printenv | grep -c ^MPIR_CVAR_CH4_PROGRESS_THROTTLE || :'
+  crowd=$((4 * $(nproc)))
+  job 0 -n 1 ./program
+  assert_equal "$output" 0
+  job 0 -n "$crowd" ./program
+  assert_repeats "$crowd" 2
 }

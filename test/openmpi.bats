@@ -8,7 +8,7 @@ assert_fails_clearly() {
   run --separate-stderr launch -n 2 "$@" hello
   ((status != 0))
   refute grep "of 1" <<<"$output"
-  assert_contains "$(sed -n '/^rterun: /,$p' <<<"$stderr")" "Open MPI"
+  assert_contains "$(sed -n '/^rterun: /,$p' <<<"$stderr")" "Open MPI" "make PMIX=1"
 }
 
 @test "an Open MPI program fails, and rterun says why" {
