@@ -53,10 +53,13 @@ static bool read_slurm_slots(rte_host_list *hosts, char *counts)
 static rte_status take_slurm_allocation(rte_options *options, const char *nodes, rte_error *error)
 {
     /* One step on one node, beside any others, with all of the job's CPUs there. Without
-     * --unbuffered, srun would hold our bytes until a newline. */
+     * --unbuffered, srun would hold our bytes until a newline. The user's defaults are meant for
+     * ranks, and would relabel or redirect the lifeline, or narrow the step. */
     if (options->settings.agent.count == 0)
         set_agent_script(options,
-                         "exec srun --nodelist=\"$0\" --nodes=1 --ntasks=1 --ntasks-per-node=1"
+                         "unset SLURM_LABELIO SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE"
+                         " SLURM_EXCLUSIVE SLURM_EXACT SLURM_HINT SRUN_CPUS_PER_TASK;"
+                         " exec srun --nodelist=\"$0\" --nodes=1 --ntasks=1 --ntasks-per-node=1"
                          " --overlap --whole --cpu-bind=none --mpi=none --export=ALL"
                          " --unbuffered --chdir=/ /bin/sh -c \"$1\"");
     rte_host_list *hosts = &options->spec.hosts;
