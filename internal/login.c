@@ -22,7 +22,7 @@
 #define MARK_READY MARK "ready, "   /* and its build */
 #define MARK_WANTED MARK "wanted, " /* and the host's machine: send the program */
 
-/* ssh keeps this status for its own failures. */
+/* ssh keeps this status for its own failures, which it explains, and for a command that crashed. */
 enum { SSH_FAILED = 255, RETRY_PAUSE_MS = 1000 };
 
 struct rte_login {
@@ -129,7 +129,7 @@ static void on_agent_gone(void *context)
                  why.text);
         fail_for_good(login, why.text);
     } else if (may_send_program(login) &&
-               !(WIFEXITED(status) && WEXITSTATUS(status) == SSH_FAILED)) {
+               !(*words && WIFEXITED(status) && WEXITSTATUS(status) == SSH_FAILED)) {
         try_again(login, 0, true);
     } else {
         fail_this_time(login, why.text);
