@@ -18,13 +18,15 @@ typedef struct host_check {
     rte_node node;
     struct checkup *checkup;
     rte_host_entry entry;
-    uint32_t daemon;
+    const rte_host *place;
+    uint32_t daemon; /* the one that the host had when its probe was placed */
     rte_writer report;
     rte_error failure;
 } host_check;
 
 typedef struct checkup {
     const rte_options *options;
+    rte_app subject; /* the user's, less what preloading would supply */
     rte_daemon *daemon;
     rte_list hosts;
     rte_table by_name;
@@ -50,7 +52,9 @@ static rte_status on_probe_placed(void *context, const rte_cluster *cluster,
                                   const rte_placement *placement, rte_error *error)
 {
     (void)error;
-    ((host_check *)context)->daemon = rte_cluster_host(cluster, placement->places->host)->daemon;
+    host_check *host = context;
+    host->place = rte_cluster_host(cluster, placement->places->host);
+    host->daemon = host->place->daemon;
     return RTE_OK;
 }
 
@@ -67,26 +71,29 @@ static void on_probe_failed(void *context, int exit_status, const char *text)
     rte_fail(&((host_check *)context)->failure, RTE_ELOST, "%s", text);
 }
 
+static bool run_probe(host_check *host);
+
 static void on_probe_ended(void *context, int exit_status)
 {
     (void)exit_status;
-    checkup *all = ((host_check *)context)->checkup;
+    host_check *host = context;
+    checkup *all = host->checkup;
+    /* A host that was cut off by the failure of one above it has been given a new daemon. */
+    if (host->failure.status != RTE_OK && host->place && host->place->daemon != host->daemon) {
+        host->failure.status = RTE_OK;
+        host->place = NULL;
+        rte_writer_clear(&host->report);
+        rte_daemon_check(all->daemon, run_probe(host));
+    }
     if (--all->running == 0)
         stop_once_links_are_known(all);
 }
 
-static bool start_probe(checkup *all, const rte_host_entry *entry)
+static bool run_probe(host_check *host)
 {
+    checkup *all = host->checkup;
     rte_daemon *daemon = all->daemon;
-    if (rte_table_get(&all->by_name, entry->name, strlen(entry->name)))
-        return true;
-    host_check *host = rte_pool_alloc(&daemon->pool, 1, sizeof *host);
-    rte_app app = rte_probe_app(all->options->spec.apps, &daemon->pool);
-    if (daemon->pool.failed ||
-        !rte_table_set(&all->by_name, entry->name, strlen(entry->name), host))
-        return false;
-    *host = (host_check){ .checkup = all, .entry = { entry->name, entry->user, 1, RTE_NONE } };
-    rte_list_append(&all->hosts, host);
+    rte_app app = rte_probe_app(&all->subject, &daemon->pool);
     app.count = 1;
     rte_spec spec = { .apps = &app,
                       .app_count = 1,
@@ -100,7 +107,19 @@ static bool start_probe(checkup *all, const rte_host_entry *entry)
                         .failed = on_probe_failed,
                         .ended = on_probe_ended };
     all->running++;
-    return rte_run_start(daemon->launcher, &spec, &owner);
+    return !daemon->pool.failed && rte_run_start(daemon->launcher, &spec, &owner);
+}
+
+static bool start_probe(checkup *all, const rte_host_entry *entry)
+{
+    if (rte_table_get(&all->by_name, entry->name, strlen(entry->name)))
+        return true;
+    host_check *host = rte_pool_alloc(&all->daemon->pool, 1, sizeof *host);
+    if (!host || !rte_table_set(&all->by_name, entry->name, strlen(entry->name), host))
+        return false;
+    *host = (host_check){ .checkup = all, .entry = { entry->name, entry->user, 1, RTE_NONE } };
+    rte_list_append(&all->hosts, host);
+    return run_probe(host);
 }
 
 static bool start_probes(checkup *all)
@@ -119,26 +138,28 @@ static bool start_probes(checkup *all)
 
 static int report_failed_login(const host_check *host, int width)
 {
-    const char *name = host->entry.name, *why = host->failure.text;
+    const char *name = host->entry.name, *user = host->entry.user, *why = host->failure.text;
+    char login[512];
+    snprintf(login, sizeof login, "%s%s%s", user ? user : "", user ? "@" : "", name);
     int length = (int)strcspn(why, "\n");
     printf("%-*s  login FAILED\n    %.*s\n", width, name, length, why);
     if (why[length])
         printf("    fix: %s\n", why + length + 1);
     else if (strstr(why, "Permission denied"))
-        printf("    fix: install your key there: ssh-copy-id %s\n", name);
+        printf("    fix: install your key there: ssh-copy-id %s\n", login);
     else if (strstr(why, "Host key"))
-        printf("    fix: run `ssh %s` once, and check its key\n", name);
+        printf("    fix: run `ssh %s` once, and check its key\n", login);
     else if (strstr(why, "resolve"))
         printf("    fix: correct the name, or add it to /etc/hosts\n");
     else
-        printf("    fix: see that `ssh %s true` works without a prompt\n", name);
+        printf("    fix: see that `ssh %s true` works without a prompt\n", login);
     return 1;
 }
 
 static int report_problems(const checkup *all, const rte_findings *found, bool differs,
                            bool blocked)
 {
-    const rte_app *subject = all->options->spec.apps;
+    const rte_app *subject = &all->subject;
     const char *missing = found->missing_libraries ? found->missing_libraries : "";
     if (found->directory_fault)
         printf("    %s: %s\n    fix: make it there, choose another with --wdir, or use "
@@ -168,7 +189,7 @@ static int report_host(const checkup *all, const host_check *host, int width, co
     printf("%-*s  login ok, %s, %u core%s, directory %s", width, host->entry.name,
            found.architecture, found.cores, found.cores == 1 ? "" : "s",
            found.directory_fault ? "MISSING" : "ok");
-    bool has_program = all->options->spec.apps->argv.count && !found.program_fault;
+    bool has_program = all->subject.argv.count && !found.program_fault;
     bool differs = has_program && hash && *hash != found.program_hash;
     if (found.program_fault)
         printf(", program MISSING");
@@ -189,7 +210,7 @@ static int report_host(const checkup *all, const host_check *host, int width, co
 static int report_checkup(const checkup *all)
 {
     uint64_t hash;
-    bool hashed = rte_probe_program(all->options->spec.apps, &hash);
+    bool hashed = rte_probe_program(&all->subject, &hash);
     int width = 0, problems = 0;
     RTE_EACH(host_check, host, &all->hosts)
         width = RTE_MAX(width, (int)strlen(host->entry.name));
@@ -198,9 +219,21 @@ static int report_checkup(const checkup *all)
     return problems;
 }
 
+static rte_app subject_of(const rte_spec *spec)
+{
+    rte_app subject = *spec->apps;
+    if (spec->preloads_programs)
+        subject.argv.count = 0;
+    if (spec->works_in_preload)
+        subject.directory = "/";
+    return subject;
+}
+
 int rte_check(const rte_options *options, rte_error *error)
 {
-    checkup all = { .options = options, .daemon = rte_daemon_new(error) };
+    checkup all = { .options = options,
+                    .subject = subject_of(&options->spec),
+                    .daemon = rte_daemon_new(error) };
     if (!all.daemon)
         return RTE_EXIT_RUNTIME;
     rte_daemon_take_process(all.daemon);
@@ -210,6 +243,7 @@ int rte_check(const rte_options *options, rte_error *error)
     rte_watch_init(&all.link_poll, all.daemon->base, -1, 0, stop_once_links_are_known, &all);
     int problems = 0;
     if (rte_launcher_new(all.daemon, &settings, error)) {
+        rte_launcher_keep_hosts(all.daemon->launcher);
         rte_daemon_check(all.daemon, start_probes(&all));
         if (rte_daemon_run(all.daemon) == RTE_OK)
             problems = report_checkup(&all);

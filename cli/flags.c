@@ -724,7 +724,7 @@ static const rte_flag flag_table[] = {
 #ifndef RTE_MINIMAL
     { .help = "Preparing hosts" },
     { "--check", "", "try each host, and say what to mend", .take = take_action, "--check" },
-    { "--preload-binary, -s", "", "send the program to the hosts", FLAG_SWITCH(preload_binary) },
+    { "--preload-binary, -s", "", "send the program to the hosts", FLAG_SWITCH(spec.preloads_programs) },
     { "--preload-files", "A,B", "send these files to the hosts", .take = take_preload_files },
 
     { .help = "Standing daemons" },

@@ -251,7 +251,7 @@ static rte_status finish_apps(rte_draft *draft)
         app->hosts.wraps = wraps;
         has_own_directory = has_own_directory || app->directory;
         if ((!app->directory && !(app->directory = rte_draft_directory(draft))) ||
-            (draft->options->preload_binary && app->argv.count && preload_program(draft, app)))
+            (spec->preloads_programs && app->argv.count && preload_program(draft, app)))
             return draft->error->status;
     }
     spec->works_in_preload = spec->preload_files.count && !has_own_directory;
@@ -270,6 +270,8 @@ static rte_status check_action(const rte_draft *draft)
         refusal = "--name goes only with --serve, --attach or --stop";
     else if (of_standing && action != RTE_ACTION_ATTACH && options->spec.apps->argv.count)
         refusal = "--serve and --stop take no program; run it with --attach";
+    else if (action == RTE_ACTION_CHECK && options->spec.app_count > 1)
+        refusal = "--check takes one program at a time";
     else if (of_standing &&
              (options->display_map || options->report_bindings || options->display_tree))
         refusal = "a placement cannot be shown on standing daemons";

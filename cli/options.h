@@ -31,7 +31,6 @@ typedef struct rte_options {
     const char *topology; /* --topology, or NULL */
     const char *name;     /* of standing daemons, or NULL */
     uint32_t emulated_hosts;
-    bool preload_binary;
     int singleton; /* the PMI socket of an MPICH program that was started alone, or -1 */
     rte_pool pool; /* owns what argv does not */
 } rte_options;

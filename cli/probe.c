@@ -79,8 +79,12 @@ static uint32_t count_cores(void)
     setenv("HWLOC_PLUGINS_PATH", "", 1);
     if (hwloc_topology_init(&topology) != 0)
         return 0;
-    int cores =
-        hwloc_topology_load(topology) == 0 ? hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE) : 0;
+    hwloc_bitmap_t mask = hwloc_bitmap_alloc(); /* a job gets only the cores that we may use */
+    bool known = mask && hwloc_topology_load(topology) == 0 &&
+                 hwloc_get_cpubind(topology, mask, HWLOC_CPUBIND_THREAD) == 0 &&
+                 hwloc_topology_restrict(topology, mask, 0) == 0;
+    int cores = known ? hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE) : 0;
+    hwloc_bitmap_free(mask);
     hwloc_topology_destroy(topology);
     return cores > 0 ? (uint32_t)cores : rte_cpu_count();
 }

@@ -194,12 +194,10 @@ static void point_apps_at_directory(rte_job *job)
                         rte_pool_format(&job->pool, "RTE_PRELOAD_DIR=%s", job->preload->directory));
         if (job->spec.works_in_preload)
             app->directory = job->preload->directory;
-        for (size_t i = 0; i < job->spec.preload_files.count; i++)
-            if (strcmp(rte_base_name(app->argv.items[0]),
-                       rte_base_name(job->spec.preload_files.items[i])) == 0) {
-                const char *copy = name_in_directory(job, app->argv.items[0]);
-                app->argv.items[0] = copy ? copy : "";
-            }
+        if (job->spec.preloads_programs) {
+            const char *copy = name_in_directory(job, app->argv.items[0]);
+            app->argv.items[0] = copy ? copy : "";
+        }
     }
 }
 

@@ -90,6 +90,7 @@ void rte_write_spec(rte_writer *writer, const rte_spec *spec)
     rte_write_u32(writer, spec->terminal_rows);
     rte_write_u32(writer, spec->terminal_columns);
     rte_write_strings(writer, &spec->preload_files);
+    rte_write_u32(writer, spec->preloads_programs);
     rte_write_u32(writer, spec->works_in_preload);
     rte_write_u32(writer, spec->keep_going);
     rte_write_u32(writer, spec->grace_ms);
@@ -118,6 +119,7 @@ rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool)
     spec.terminal_rows = rte_read_u32(reader);
     spec.terminal_columns = rte_read_u32(reader);
     spec.preload_files = rte_read_strings(reader, pool);
+    spec.preloads_programs = rte_read_u32(reader);
     spec.works_in_preload = rte_read_u32(reader);
     spec.keep_going = rte_read_u32(reader);
     spec.grace_ms = rte_read_u32(reader);

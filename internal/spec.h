@@ -59,6 +59,7 @@ typedef struct rte_spec {
     uint32_t terminal_rows, terminal_columns; /* 0: stdout is not a terminal */
 
     rte_strings preload_files; /* absolute names on the launch host */
+    bool preloads_programs;    /* each app's program is among them */
     bool works_in_preload;     /* the directory that they arrive in is every app's */
 
     bool keep_going;

@@ -84,9 +84,9 @@ install_on() {
 
 @test "a host is not blamed for the failure of the one above it in the tree" {
   RTERUN=$BUILD/radix2/rterun
-  check 1 --host nowhere,n2,n3,n4,n5
+  check 1 --host 'nowhere,n[2-7]'
   assert_problem nowhere
-  for host in n{2..5}; do assert_healthy "$host"; done
+  for host in n{2..7}; do assert_healthy "$host"; done
 }
 
 @test "a bare host is healthy, unless it has another architecture" {

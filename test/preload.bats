@@ -249,8 +249,8 @@ start_slow_copy() {
   refute test -e "$TEST_MARK/ran"
 }
 
-@test "a program that the launch host lacks is not found" {
-  job 127 --preload-binary -n 2 ./absent
+@test "a program that the launch host lacks is named" {
+  job 2 --preload-binary -n 2 ./absent
   assert_message ./absent
 }
 
