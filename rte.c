@@ -186,6 +186,9 @@ static rte_status take_leave(rte_ctx *ctx)
         return ctx->lost.status;
     ctx->leaving = true;
     rte_status delivered = rte_messages_deliver(ctx, NULL, rte_deadline(ctx->timeout_ms));
+    /* Whoever hears that we have gone must find our names gone too. */
+    if (ctx->holds_names)
+        rte_request_finish(ctx, rte_ask(ctx, RTE_ASK_LEAVE, NULL), INT64_MAX, NULL);
     rte_request *request = rte_request_new(ctx, sizeof *request);
     if (request) {
         rte_writer head = rte_request_number(request);

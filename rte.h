@@ -217,11 +217,14 @@ rte_status rte_allgather(rte_ctx *ctx, const rte_group *group, const void *data,
 
 /* ---- Messages ----
  *
- * Messages from one process to another arrive in order. A sender may run RTE_SEND_WINDOW bytes
- * ahead of what its receiver has asked for, and then waits. */
+ * Messages from one process to another arrive in order. A sender may run up to RTE_SEND_WINDOW
+ * bytes ahead of what its receiver has taken, and then waits. It goes on, into the receiver's
+ * memory, only where the two could otherwise wait for each other: the receiver has asked that
+ * sender by name for another tag, or is sending to it, or has asked anyone while that sender has
+ * further sends queued. */
 
 #define RTE_SEND_WINDOW (1024 * 1024)
-#define RTE_MAX_TAG (UINT32_C(1) << 31)
+#define RTE_MAX_TAG (UINT32_C(1) << 31) /* the highest */
 #define RTE_ANY_TAG UINT32_MAX
 
 typedef struct rte_envelope {
@@ -313,7 +316,7 @@ rte_status rte_spawn(rte_ctx *ctx, const rte_job_spec *spec, uint64_t *job);
 /* Both run inside calls on the context, must not use it themselves, and may be NULL. */
 typedef struct rte_job_watcher {
     void *context;
-    /* Whole lines; `stream` is 1 or 2. */
+    /* One or more whole lines; `stream` is 1 or 2. */
     void (*output)(void *context, rte_name from, int stream, const char *text, size_t size);
     /* After that rank's output. A signal is 128 plus its number. */
     void (*exited)(void *context, rte_name rank, int exit_status);

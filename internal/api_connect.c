@@ -14,6 +14,7 @@ enum { PORT_CHECK_MS = 2000, CONFIRMATION_MS = 10000 };
 rte_status rte_open_port(rte_ctx *ctx, char port[RTE_MAX_PORT])
 {
     rte_writer answer = { 0 };
+    ctx->holds_names = true;
     return rte_take_string(ctx, rte_ask_about(ctx, RTE_ASK_OPEN_PORT, NULL, &answer), &answer,
                            port);
 }

@@ -247,6 +247,7 @@ rte_status rte_publish(rte_ctx *ctx, const char *name, const char *value)
         return RTE_EINVAL;
     if (ctx->pmi)
         return rte_pmi_client_publish(ctx->pmi, name, value, &ctx->error);
+    ctx->holds_names = true;
     rte_writer fields = { 0 };
     rte_write_string(&fields, name);
     rte_write_string(&fields, value);

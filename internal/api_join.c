@@ -148,21 +148,28 @@ static rte_status join_abroad(const abroad *job)
     return ready ? come_in(ctx, -1, text, job->rank) : ctx->error.status;
 }
 
+static rte_status join_first_time(rte_ctx *ctx)
+{
+    const char *door = getenv("RTE_FD");
+    if (door)
+        return join_under_rterun(ctx, door);
+    abroad job = { .ctx = ctx };
+    if (rte_pmi_client_open(&ctx->pmi, &job.rank, &job.size, &ctx->foreign_app, &ctx->error) !=
+        RTE_OK)
+        return ctx->error.status;
+    return ctx->pmi ? join_abroad(&job) : join_alone(ctx);
+}
+
+/* The launcher's variables must stay, for MPI's sake. RTE_CLAIMED names the process that has taken
+ * the rank that they describe, which tells its children that they have not. */
 rte_status rte_join(rte_ctx *ctx)
 {
-    /* The launcher's variables stay for MPI's sake, so this tells our children that they are not
-     * the rank that those describe. */
-    if (getenv("RTE_CLAIMED"))
-        return join_alone(ctx);
-    const char *door = getenv("RTE_FD");
-    abroad job = { .ctx = ctx };
-    if (!door && rte_pmi_client_open(&ctx->pmi, &job.rank, &job.size, &ctx->foreign_app,
-                                     &ctx->error) != RTE_OK)
-        return ctx->error.status;
-    if (!door && !ctx->pmi)
-        return join_alone(ctx);
-    rte_status status = door ? join_under_rterun(ctx, door) : join_abroad(&job);
-    if (status == RTE_OK && setenv("RTE_CLAIMED", "1", 1) != 0)
-        return rte_fail_memory(&ctx->error);
-    return status;
+    char us[16];
+    snprintf(us, sizeof us, "%d", (int)getpid());
+    const char *claimant = getenv("RTE_CLAIMED");
+    if (claimant && strcmp(claimant, us) == 0)
+        return rte_fail(&ctx->error, RTE_EINVAL, "this process has already called rte_init");
+    rte_status status = claimant ? join_alone(ctx) : join_first_time(ctx);
+    return status == RTE_OK && setenv("RTE_CLAIMED", us, 1) != 0 ? rte_fail_memory(&ctx->error)
+                                                                 : status;
 }

@@ -1,8 +1,8 @@
 /* api_messages.c - tagged messages between processes: cutting, matching and credit.
  *
  * A message travels as letters of bounded size, on credit from its receiver. Credit is repaid when
- * the bytes have been claimed, or when the receiver waits for that sender and so must take whatever
- * comes first.
+ * the bytes have been claimed, or when what the receiver waits for may be behind them: it has named
+ * that sender, or it would take anyone's message and that sender has more in its queue.
  */
 #include "internal/context.h"
 
@@ -173,6 +173,11 @@ static void advance_sends(rte_contact *contact)
     }
     if (contact->sends.first)
         watch_contact(contact);
+    if (contact->sends.first != contact->sends.last && contact->credit <= 0 &&
+        !contact->told_of_queue) {
+        contact->told_of_queue = true;
+        rte_contact_write(contact, RTE_LETTER_QUEUE, NULL, -1);
+    }
 }
 
 static bool let_go_of_send(rte_request *request)
@@ -387,7 +392,7 @@ static bool is_waited_for(const rte_contact *contact)
 {
     for (const receive_request *receive = contact->ctx->receives.first; receive;
          receive = receive->request.node.next)
-        if (!receive->from || receive->from == contact)
+        if (receive->from ? receive->from == contact : contact->has_queue)
             return true;
     /* Two that both send before they receive would otherwise wait for each other. */
     return contact->sends.first || contact->ctx->leaving;
@@ -403,6 +408,7 @@ static void repay_contact(rte_contact *contact)
     if (due < WORTH_REPAYING)
         return;
     contact->unrepaid -= due;
+    contact->has_queue = false;
     uint8_t count[4];
     rte_store_u32(count, (uint32_t)due);
     bool channel_is_free = link_to(contact) && !rte_link_backlog(link_to(contact));
@@ -438,7 +444,9 @@ void rte_contact_review(rte_contact *contact)
 {
     if (!contact->bye || contact->gone || contact->in.in_use)
         return;
-    contact->gone = contact->open ? RTE_ELOST : contact->bye;
+    rte_whereabouts known;
+    bool existed = contact->open || rte_find_whereabouts(contact->ctx, contact->name, &known);
+    contact->gone = existed ? RTE_ELOST : contact->bye;
     contact->pings = 0;
     rte_channel_close(&contact->in);
     rte_channel_close(&contact->out);
@@ -469,6 +477,9 @@ void rte_take_letter(rte_ctx *ctx, rte_reader *body, int fd)
             rte_lose_daemon(ctx, RTE_ENOMEM, "out of memory for a message");
     } else if (letter.kind == RTE_LETTER_CREDIT) {
         contact->credit += rte_read_u32(&fields);
+        contact->told_of_queue = false;
+    } else if (letter.kind == RTE_LETTER_QUEUE) {
+        contact->has_queue = true;
     } else if (letter.kind == RTE_LETTER_OPEN) {
         contact->open = true;
     } else if (letter.kind == RTE_LETTER_PONG) {

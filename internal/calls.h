@@ -73,6 +73,7 @@ typedef enum rte_letter_kind {
     RTE_LETTER_START,  /* tag, size, the first bytes of a message */
     RTE_LETTER_MORE,   /* more of them */
     RTE_LETTER_CREDIT, /* count */
+    RTE_LETTER_QUEUE,  /* out of credit, with further messages behind the one in hand */
     RTE_LETTER_ASK_CHANNEL,
     RTE_LETTER_OFFER_CHANNEL, /* an invitation, or NULL +fd */
     RTE_LETTER_USE_CHANNEL    /* whether the sender now does; its last letter the old way */

@@ -60,6 +60,7 @@ typedef struct rte_contact {
 
     rte_list sends;
     int64_t credit;
+    bool told_of_queue, has_queue; /* RTE_LETTER_QUEUE, to it and from it, since the last credit */
     uint32_t traffic;
     rte_channel out, in;
 
@@ -76,6 +77,7 @@ struct rte_ctx {
     rte_peer self;
     rte_name parent;
     bool welcomed, may_use_tcp, leaving;
+    bool holds_names; /* or ports */
 
     struct event_base *base;
     int socket;

@@ -203,8 +203,8 @@ void rte_on_daemon_down(rte_delivery *delivery)
         return;
     }
     rte_error why;
-    rte_fail(&why, RTE_ELOST, "%s %s: %s", was_up ? "lost host" : "cannot start a daemon on",
-             rte_daemon_host(daemon, id), cause);
+    rte_fail(&why, was_up ? RTE_ELOST : RTE_ESYSTEM, "%s %s: %s",
+             was_up ? "lost host" : "cannot start a daemon on", rte_daemon_host(daemon, id), cause);
     lose_daemon(daemon->launcher, id, &why);
 }
 

@@ -21,13 +21,27 @@ void rte_ask_launcher(rte_job *job, uint32_t local, uint32_t request, rte_questi
     rte_daemon_send_data(job->daemon, 0, RTE_MSG_QUESTION, &body, fields);
 }
 
+static void ask_leave(const rte_asker *asker, rte_reader *fields)
+{
+    (void)fields;
+    rte_names_forget(asker->daemon, asker->name);
+    rte_ports_forget(asker->daemon, asker->name);
+    rte_answer(asker, RTE_OK, NULL, (rte_bytes){ 0 });
+}
+
 /* Each answers in the end, unless it finds `fields` bad. */
 static void (*const question_handlers[RTE_ASK_COUNT])(const rte_asker *, rte_reader *fields) = {
-    [RTE_ASK_SPAWN] = rte_ask_spawn,         [RTE_ASK_START] = rte_ask_start,
-    [RTE_ASK_STEER] = rte_ask_steer,         [RTE_ASK_PUBLISH] = rte_ask_publish,
-    [RTE_ASK_LOOKUP] = rte_ask_lookup,       [RTE_ASK_UNPUBLISH] = rte_ask_unpublish,
-    [RTE_ASK_OPEN_PORT] = rte_ask_open_port, [RTE_ASK_CLOSE_PORT] = rte_ask_close_port,
-    [RTE_ASK_DIAL] = rte_ask_dial,           [RTE_ASK_ROUTE] = rte_ask_route,
+    [RTE_ASK_SPAWN] = rte_ask_spawn,
+    [RTE_ASK_START] = rte_ask_start,
+    [RTE_ASK_STEER] = rte_ask_steer,
+    [RTE_ASK_PUBLISH] = rte_ask_publish,
+    [RTE_ASK_LOOKUP] = rte_ask_lookup,
+    [RTE_ASK_UNPUBLISH] = rte_ask_unpublish,
+    [RTE_ASK_OPEN_PORT] = rte_ask_open_port,
+    [RTE_ASK_CLOSE_PORT] = rte_ask_close_port,
+    [RTE_ASK_DIAL] = rte_ask_dial,
+    [RTE_ASK_ROUTE] = rte_ask_route,
+    [RTE_ASK_LEAVE] = ask_leave,
     [RTE_ASK_HAND_OVER] = rte_ask_hand_over,
 };
 

@@ -25,6 +25,8 @@ typedef enum rte_question {
     RTE_ASK_DIAL,       /* port : the name of the process that opened it */
     RTE_ASK_ROUTE,      /* a family, and one whose launcher knows the way there : */
 
+    RTE_ASK_LEAVE, /* withdraws the asker's names and ports : */
+
     RTE_ASK_COUNT
 } rte_question;
 
