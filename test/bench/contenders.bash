@@ -89,6 +89,12 @@ floor_logins_then_ranks() {
   command=(sh -c "${logins[*]@Q} && exec ${command[*]@Q}")
 }
 
+# The input goes to each host's /tmp and is removed, as a preloaded file is. There is no sftp server.
+floor_scp() {
+  command=("$bin/floor" "$hosts" /bin/sh -c
+    'copy=$(mktemp -p /tmp) && scp -O "$1" "$0:$copy" && rm "$copy"' {} "$stdin")
+}
+
 # Rank 0 listens on the first host. rterun only starts the two.
 floor_socket() {
   local address=127.0.0.1

@@ -75,6 +75,9 @@ row "Output, 200 MB from 4 hosts, ssh, --direct all (floor: logins, then ranks a
   hosts=4 agent=ssh options="--direct all" floor=logins_then_ranks target="floor + 15%" "${print[@]}"
 row "Input, 100 MB to a remote rank, ssh" hosts=1 ranks=1 agent=ssh input=100000000 says=ok \
   target="2x Open MPI 4, or floor + 15%" -- "$bin/reader" 100000000
+row "Preload 100 MB to 8 hosts, ssh (floor: 8 scp at once)" hosts=8 ranks=8 agent=ssh runs=5 \
+  input=100000000 options="--stdin none --preload-files /run/bench/input" deadline=60 \
+  peers= floor=scp target="floor x 1" -- /bin/true
 
 # Placement
 
