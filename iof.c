@@ -24,6 +24,8 @@ enum {
     /* Past this much held text, streams with more than a read's worth take turns to finish. */
     HELD_BUDGET = 8 * 1024 * 1024,
     STDIO_BLOCK = 4096,
+    /* All of a user's pipes share 64 MB. */
+    MAX_WIDE_PIPES = 16,
     MOST_LINGERING_OUTPUT = 4 * 1024 * 1024,
     /* A prompt must be on the screen within half a second. */
     IDLE_LINE_MS = 450,
@@ -37,7 +39,7 @@ typedef struct output_stream {
     rte_rank *rank;
     uint32_t which;
     int fd;
-    bool stalled;
+    bool stalled, widened;
     bool
         cut_by_stdio; /* the held text is where a full stdio buffer ended, so the rest is to come */
     rte_watch readable, idle;
@@ -58,6 +60,7 @@ struct rte_iof {
     int64_t credit[RTE_STREAMS];
     rte_list stalled[RTE_STREAMS]; /* served in turn, so that no rank starves */
     uint32_t finished;             /* the ranks that rte_iof_finish() is through with */
+    uint32_t wide_pipes;
     uint8_t *buffer;
     size_t held;                /* by all streams */
     output_stream *long_writer; /* whose turn it is, over the budget */
@@ -186,6 +189,9 @@ static bool read_stream(output_stream *stream)
 {
     uint8_t *text = stream->iof->buffer + OUTPUT_HEADER_SIZE + CARRY_SIZE;
     ssize_t size = read(stream->fd, text, READ_SIZE);
+    if (size == READ_SIZE && !stream->widened && stream->iof->wide_pipes++ < MAX_WIDE_PIPES)
+        rte_widen_pipe(stream->fd);
+    stream->widened |= size == READ_SIZE;
     if (size > 0) {
         send_whole_lines(stream, text, (size_t)size);
     } else if (size == 0 || errno != EAGAIN) { /* a terminal ends with EIO */

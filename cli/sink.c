@@ -28,7 +28,10 @@ static size_t note_write(rte_sink *sink, ssize_t size)
 {
     if (size < 0 && errno != EAGAIN && errno != EINTR)
         fail_sink(sink, sink->stdio.pumped ? rte_stdio_outcome(&sink->stdio) : errno);
+    bool was_quiet = sink->written < FULL_SINK;
     sink->written += (uint64_t)RTE_MAX(size, 0);
+    if (was_quiet && sink->written >= FULL_SINK)
+        rte_widen_pipe(sink->stdio.fd);
     return (size_t)RTE_MAX(size, 0);
 }
 

@@ -25,7 +25,8 @@ struct rte_link {
     struct event_base *base;
     rte_link_owner owner;
     int in, out; /* -1 until given */
-    bool out_is_pipe;
+    bool out_is_pipe, widened;
+    uint64_t written;
     rte_watch readable, writable;
 
     struct evbuffer *queues[RTE_LANES]; /* whole frames */
@@ -81,11 +82,16 @@ static size_t write_pieces(rte_link *link, struct iovec *pieces, size_t count)
         written = send_with_fds(link, pieces, count);
         link->out_is_pipe = written < 0 && errno == ENOTSOCK;
     }
+    if (link->out_is_pipe && !link->widened && link->written > FRAME_BODY_LIMIT) {
+        link->widened = true;
+        rte_widen_pipe(link->out);
+    }
     if (link->out_is_pipe)
         written = writev(link->out, pieces, (int)count);
     if (written < 0 && errno != EAGAIN && errno != EINTR)
         break_later(link, errno);
-    return written < 0 ? 0 : (size_t)written;
+    link->written += (uint64_t)RTE_MAX(written, 0);
+    return (size_t)RTE_MAX(written, 0);
 }
 
 /* Commits frames to the wire, the most urgent first, until there are enough for one write. */

@@ -7,6 +7,7 @@
 #include "internal/pmi_socket.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/socket.h>
 
 enum { PMI_READ_SIZE = 2048, MOST_PEEKED = 512 };
@@ -52,11 +53,20 @@ static void read_requests(rte_pmi_socket *socket)
         rte_pmi_socket_close(socket);
 }
 
+/* A thread or a signal handler may abort while the rank waits in a barrier. */
+static bool may_serve_next(const rte_pmi_socket *socket)
+{
+    static const char abort[] = "cmd=abort";
+    size_t start = RTE_MIN(socket->input.size, 2 * sizeof abort);
+    return socket->fd >= 0 && !socket->unsent.size &&
+           (!socket->awaiting_reply ||
+            (start && memmem(socket->input.data, start, abort, strlen(abort))));
+}
+
 /* Returns false if it stopped only to give other sockets a turn. */
 static bool serve_for_a_while(rte_pmi_socket *socket)
 {
-    for (int steps = 0; socket->fd >= 0 && !socket->awaiting_reply && !socket->unsent.size;
-         steps++) {
+    for (int steps = 0; may_serve_next(socket); steps++) {
         size_t length = rte_pmi_message_length(socket->version, rte_written(&socket->input));
         if (length == 0 && !socket->more_to_read)
             break;
@@ -76,13 +86,18 @@ static bool serve_for_a_while(rte_pmi_socket *socket)
     return true;
 }
 
+static void look_for_requests(rte_pmi_socket *socket)
+{
+    socket->more_to_read = true;
+    if (socket->fd >= 0 && !socket->unsent.size && !socket->input.size)
+        read_requests(socket);
+}
+
 /* The event is edge-triggered, since what we have peeked at keeps the socket readable. */
 static void on_pmi_readable(void *context)
 {
     rte_pmi_socket *socket = context;
-    socket->more_to_read = true;
-    if (!socket->awaiting_reply && !socket->unsent.size && !socket->input.size)
-        read_requests(socket);
+    look_for_requests(socket);
     if (!serve_for_a_while(socket) && !rte_watch_after(&socket->next_turn, 0))
         rte_pmi_socket_close(socket);
 }
@@ -134,7 +149,7 @@ bool rte_pmi_socket_open(rte_pmi_socket *socket, struct event_base *base, int fd
 
 void rte_pmi_socket_finish(rte_pmi_socket *socket)
 {
-    socket->more_to_read = true;
+    look_for_requests(socket);
     for (int turns = 0; turns < 64 && !serve_for_a_while(socket); turns++)
         continue;
     rte_pmi_socket_close(socket);

@@ -22,6 +22,13 @@ void rte_close(int *fd)
     *fd = -1;
 }
 
+void rte_widen_pipe(int fd)
+{
+    enum { WIDE_PIPE = 512 * 1024 };
+    if (fcntl(fd, F_GETPIPE_SZ) < WIDE_PIPE)
+        fcntl(fd, F_SETPIPE_SZ, WIDE_PIPE);
+}
+
 int rte_write_all(int fd, rte_bytes bytes)
 {
     for (size_t done = 0; done < bytes.size;) {

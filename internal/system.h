@@ -12,6 +12,9 @@
 
 /* Closes *fd unless it is -1, and makes it -1. */
 void rte_close(int *fd);
+/* Lets a pipe that has proved busy hold more, so that its ends wake each other less often. It does
+ * nothing to any other descriptor. */
+void rte_widen_pipe(int fd);
 /* Blocks until all is written. Returns 0 or an errno value. */
 int rte_write_all(int fd, rte_bytes bytes);
 

@@ -138,3 +138,9 @@ END
 @test "--timeout leaves a job alone that ends in time" {
   job 0 --timeout 600 -n 2 true
 }
+
+@test "a rank's own status 124 is not taken for a time-out" {
+  program <<<'if is_rank 0; then exit 124; fi; sleep 2; echo finished'
+  job 124 --keep-going --grace 0 --timeout 100 -n 2 ./program
+  assert_equal "$output" finished
+}

@@ -128,3 +128,41 @@ END
     launch -n 1 cat
   } | { sleep 1; cmp - data; }
 }
+
+@test "a filter that outlives its rank is not cut off while a stalled reader holds it back" {
+  program <<<'announce; exec > >(exec cat); is_rank 0 || exit 0; head -c 1450000 <(yes)'
+  start_unread
+  await_ranks 4
+  sleep 1 # longer than leftovers are given
+  assert_equal "$(wc -c <&5)" 1450000
+  finish 0
+}
+
+@test "a rank that is gone fails a barrier even behind a stalled reader" {
+  program <<'END'
+announce
+if is_rank 0; then exec yes; fi
+await go
+if is_rank 2; then echo last words; else pmi_init && pmi_barrier; fi
+END
+  start_unread
+  eventually has_stalled "$(pid_of 0)"
+  touch go
+  eventually grep -q barrier err
+  cat <&5 >/dev/null
+  finish 1
+}
+
+@test "endless lines from many ranks do not each take the longest line's memory" {
+  program <<<'announce; exec cat /dev/zero'
+  mkfifo unread
+  exec 5<>unread
+  ASAN_OPTIONS+=:quarantine_size_mb=1 "$RTERUN" "${PLACEMENT[@]}" -n 32 ./program >unread 3>&- &
+  LAUNCHER=$!
+  await_ranks 32
+  for rank in {0..31}; do eventually has_stalled "$(pid_of "$rank")"; done
+  peak_kb=$(status_field "$(daemon_of 0)" VmHWM)
+  ((peak_kb < 128 << 10)) || fail "the daemon took $peak_kb KB"
+  kill -INT "$LAUNCHER"
+  finish 130
+}

@@ -136,6 +136,11 @@ load faults
   assert_message "on n2"
 }
 
+@test "a job that has failed does not wait for a login that hangs" {
+  freeze n2
+  job 3 --host-timeout 600 --host head,n2 sh -c 'exit 3'
+}
+
 @test "an agent that never answers is given up and ended, with its children" {
   program agent <<<'trap "" TERM HUP; sleep 600'
   job 125 --host-timeout 1 --launch-agent "$PWD/agent" --host head,n2 idle

@@ -224,3 +224,29 @@ END
   assert_equal "${PIPESTATUS[0]}" 141
   assert_equal "$(cat out err)" y
 }
+
+@test "a line that a full stdio buffer has cut waits for its end" {
+  program <<'END'
+line=$(printf '%099d' 0 | tr 0 "$PMI_RANK")
+for _ in {1..41}; do echo "$line"; done >"text.$PMI_RANK"
+dd if="text.$PMI_RANK" bs=4096 count=1 status=none
+sleep 1 # longer than a line may be idle
+tail -c 4 "text.$PMI_RANK"
+END
+  job 0 -n 2 ./program
+  assert_equal "$(sort <<<"$output")" "$(cat text.0 text.1)"
+}
+
+@test "a progress bar that is never idle still shows" {
+  program <<<'until [[ -e seen ]]; do printf "\rworking"; sleep 0.1; done'
+  start -n 1 ./program
+  eventually grep -q working out
+  touch seen
+  finish 0
+}
+
+@test "an output file that is a pipe is refused, since its reader could stall a daemon" {
+  mkfifo pipe
+  job 2 -n 1 -outfile-pattern "$PWD/pipe" true
+  assert_message "is a pipe"
+}

@@ -198,6 +198,15 @@ END
   assert_message "rank 1 on $(host_of 1)" MPI_Abort 7
 }
 
+@test "a rank can abort while it waits in a barrier" {
+  program <<'END'
+pmi_init
+if is_rank 1; then pmi_send "cmd=barrier_in" && pmi_send "cmd=abort exitcode=7"; fi
+idle
+END
+  job 7 -n 2 ./program
+}
+
 @test "an abort whose code is a multiple of 256 is not taken for success" {
   program <<<'pmi_init; pmi_send "cmd=abort exitcode=256"; idle'
   run --separate-stderr launch -n 1 ./program

@@ -78,3 +78,27 @@ assert_reaches_ranks_and_ends_job() {
   kill -TERM "$LAUNCHER"
   finish 143
 }
+
+@test "Ctrl-Z gets past a flood of stdin" {
+  program <<<'announce; exec cat >/dev/null'
+  start --host-timeout 1 -n 1 ./program </dev/zero
+  await_ranks 1
+  kill -TSTP "$LAUNCHER"
+  eventually is_stopped "$LAUNCHER"
+  eventually is_stopped "$(pid_of 0)"
+  sleep 2 # longer than a host may be silent
+  kill -CONT "$LAUNCHER"
+  eventually is_running "$(pid_of 0)"
+  kill -TERM "$LAUNCHER"
+  finish 143
+}
+
+@test "SIGTERM reaches a program that its wrapper has put in another process group" {
+  program inner <<<'trap "touch terminated; exit" TERM; announce; sleep 600 & wait'
+  program <<<'timeout 600 ./inner; true'
+  start --grace 30 -n 1 ./program
+  await_ranks 1
+  kill -TERM "$LAUNCHER"
+  eventually test -e terminated
+  finish 143
+}
