@@ -77,11 +77,11 @@ give_hosts_their_own_homes() { login_runs "HOME=$OWN"; }
 
 @test "two builds keep their copies side by side" {
   count_logins
-  for logins in "n1 n1" n1; do
-    for build in "$BUILD" "$BUILD/binomial"; do
-      cp -p "$build/rterun" "$OWN/rterun"
+  for expected in "n1 n1" n1; do
+    for tree in "$BUILD" "$BUILD/binomial"; do
+      cp -p "$tree/rterun" "$OWN/rterun"
       RTERUN=$OWN/rterun job 0 --host n1 true
-      assert_equal "$(logins)" "$logins"
+      assert_equal "$(logins)" "$expected"
     done
   done
 }
@@ -164,8 +164,8 @@ give_hosts_their_own_homes() { login_runs "HOME=$OWN"; }
 }
 
 @test "with --remote-rterun nothing is sent, even if that is missing or another build" {
-  job 125 --remote-rterun $OWN/absent --host n1 true
-  assert_message "on n1" $OWN/absent
+  job 125 --remote-rterun "$OWN/absent" --host n1 true
+  assert_message "on n1" "$OWN/absent"
   job 125 --remote-rterun "$BUILD/binomial/rterun" --host n1 true
   assert_message n1
   refute test -e "$CACHE"

@@ -25,7 +25,7 @@ assert_problem() { assert_contains "$(report_on "$1")" "fix: " "${@:2}"; }
 # Gives each of the hosts a copy of the program $1, as $OWN/program.
 install_on() {
   local host
-  for host in "${@:2}"; do on "$host" cp "$1" $OWN/program; done
+  for host in "${@:2}"; do on "$host" cp "$1" "$OWN/program"; done
 }
 
 @test "a healthy host gets one line, which tells everything that was checked" {
@@ -83,8 +83,7 @@ install_on() {
 }
 
 @test "a host is not blamed for the failure of the one above it in the tree" {
-  RTERUN=$BUILD/radix2/rterun
-  check 1 --host 'nowhere,n[2-7]'
+  RTERUN=$BUILD/radix2/rterun check 1 --host 'nowhere,n[2-7]'
   assert_problem nowhere
   for host in n{2..7}; do assert_healthy "$host"; done
 }
@@ -99,20 +98,20 @@ install_on() {
 }
 
 @test "a missing directory is a problem, whether ours or that of --wdir" {
-  for host in head n1; do on "$host" mkdir $OWN/work; done
-  check 1 --host n1,n2 --wdir $OWN/work hostname
-  assert_problem n2 "directory MISSING" $OWN/work
+  for host in head n1; do on "$host" mkdir "$OWN/work"; done
+  check 1 --host n1,n2 --wdir "$OWN/work" hostname
+  assert_problem n2 "directory MISSING" "$OWN/work"
   assert_healthy n1
-  cd $OWN/work
+  cd "$OWN/work"
   check 1 --host n1,n2
-  assert_problem n2 "directory MISSING" $OWN/work --wdir
+  assert_problem n2 "directory MISSING" "$OWN/work" --wdir
 }
 
 @test "a program that is missing, cannot be run or differs is a problem" {
   install_on "$(command -v sleep)" head n1 n3 n4
-  on n3 chmod -x $OWN/program
+  on n3 chmod -x "$OWN/program"
   on n4 sh -c "echo >>$OWN/program"
-  check 1 --host 'n[1-4]' $OWN/program
+  check 1 --host 'n[1-4]' "$OWN/program"
   assert_healthy n1
   assert_problem n2 "program MISSING" "No such file or directory" --preload-binary
   assert_problem n3 "Permission denied"
@@ -121,7 +120,7 @@ install_on() {
 
 @test "a program that only the hosts have is merely present" {
   install_on "$(command -v sleep)" n1
-  check 0 --host n1 $OWN/program
+  check 0 --host n1 "$OWN/program"
   assert_contains "$output" "program present"
 }
 
@@ -139,7 +138,7 @@ install_on() {
   check 1 --host head,n1 ./shell
   assert_healthy head
   assert_problem n1 "libraries MISSING" libnever.so
-  cp $OWN/libnever.* .
+  cp "$OWN/libnever".* .
   check 0 --host n1 -x LD_LIBRARY_PATH="$PWD" ./shell
 }
 
@@ -149,8 +148,8 @@ install_on() {
 }
 
 @test "what will be preloaded need not be there" {
-  mkdir $OWN/work
-  cd $OWN/work
+  mkdir "$OWN/work"
+  cd "$OWN/work"
   cp "$(command -v sleep)" nap
   check 0 --host n1 --preload-binary ./nap
 }

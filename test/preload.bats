@@ -12,16 +12,16 @@ setup() {
   need_command nft
   common_setup
   local host
-  for host in "${ALL_HOSTS[@]}"; do on "$host" mkdir $OWN/tmp; done
+  for host in "${ALL_HOSTS[@]}"; do on "$host" mkdir "$OWN/tmp"; done
   login_runs "export TMPDIR=$OWN/tmp"
   export TMPDIR=$OWN/tmp
-  mkdir $OWN/work
-  cd $OWN/work || return
+  mkdir "$OWN/work"
+  cd "$OWN/work" || return
 }
 
 leftovers() {
   local host
-  for host in head "${HOSTS[@]}"; do on "$host" ls -A $OWN/tmp; done
+  for host in head "${HOSTS[@]}"; do on "$host" ls -A "$OWN/tmp"; done
 }
 
 nothing_is_stored() { [[ ! $(leftovers) ]]; }
@@ -32,13 +32,13 @@ something_is_stored() { ! nothing_is_stored; }
 start_idle() {
   program <<<'cd "$TEST_MARK"; idle'
   cd "$TEST_MARK" || return
-  start --preload-binary -n 4 $OWN/work/program
+  start --preload-binary -n 4 "$OWN/work/program"
   await_ranks 4
   something_is_stored
 }
 
 # Host $1 has stored over $2 KB.
-has_received() { (($(on "$1" du -sk $OWN/tmp | cut -f1) > $2)); }
+has_received() { (($(on "$1" du -sk "$OWN/tmp" | cut -f1) > $2)); }
 
 daemon_on() { pgrep --oldest --full --ns "$(<"/run/testcluster/$1.pid")" --nslist net "^$RTERUN "; }
 
@@ -142,14 +142,14 @@ start_slow_copy() {
   program <<<'cd "$TEST_MARK"; idle'
   cd "$TEST_MARK"
   ASAN_OPTIONS+=:quarantine_size_mb=1 # or the sanitizer hoards what is freed
-  start --preload-binary -n 4 $OWN/work/program
+  start --preload-binary -n 4 "$OWN/work/program"
   await_ranks 4
   small_kb=$(status_field "$LAUNCHER" VmHWM)
   kill "$LAUNCHER"
   finish 143
   rm pid.*
   throttle "$(host_of 3)"
-  start --preload-binary --preload-files $OWN/work/big -n 4 $OWN/work/program
+  start --preload-binary --preload-files "$OWN/work/big" -n 4 "$OWN/work/program"
   eventually has_received "$(host_of 3)" 2000
   unthrottle
   await_ranks 4
@@ -162,8 +162,8 @@ start_slow_copy() {
 }
 
 @test "a file that merely shares the program's name does not take its place" {
-  echo contents >cat
-  job 0 --preload-files cat -n 2 "$(command -v cat)" cat
+  echo contents >./cat
+  job 0 --preload-files cat -n 2 "$(command -v cat)" ./cat
   assert_repeats 2 contents
 }
 
@@ -263,10 +263,10 @@ start_slow_copy() {
 
 @test "a full disk is named, with its host" {
   truncate --size 4M big
-  on n2 mount -t tmpfs -o size=1M none $OWN/tmp
+  on n2 mount -t tmpfs -o size=1M none "$OWN/tmp"
   run --separate-stderr launch --preload-files big -n 4 true
   stored=$(leftovers)
-  on n2 umount $OWN/tmp
+  on n2 umount "$OWN/tmp"
   assert_equal "$status $stored" "125 "
   assert_message "on n2" big "No space left on device"
 }

@@ -51,7 +51,7 @@ rename_library() {
 # Host $1 can receive only a megabyte a second.
 throttle() {
   THROTTLED=v${1#n}
-  tc qdisc replace dev "$THROTTLED" root tbf rate 8mbit burst 32k latency 1s || skip "needs tc's tbf"
+  tc qdisc replace dev "$THROTTLED" root tbf rate 8mbit burst 32k latency 1s || skip "needs tbf"
 }
 
 unthrottle() {
