@@ -24,8 +24,6 @@
 #include <inttypes.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <pmix.h>
-#include <pmix_server.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +31,12 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsign-conversion"
+#include <pmix.h>
+#include <pmix_server.h>
+#pragma GCC diagnostic pop
 
 /* These keep our collectives apart from each other, from PMI's barrier and from those of rte.h. */
 #define FENCE_ID (UINT64_MAX - 1)
@@ -1065,7 +1069,11 @@ rte_status rte_pmix_prepare(rte_job *job, rte_error *why)
         rte_pmix_is_offered(job->daemon) && !is_all_mpich(job) ? host_job(job) : PMIX_SUCCESS;
     if (went_well(status))
         return RTE_OK;
-    return rte_fail(why, RTE_ESYSTEM, "cannot serve PMIx: %s", PMIx_Error_string(status));
+    return rte_fail(
+        why, RTE_ESYSTEM, "cannot serve PMIx: error %s%s", PMIx_Error_string(status),
+        status == PMIX_ERR_INIT
+            ? "\nit needs a loopback interface that is up; an rterun built without PMIX=1 does not"
+            : "");
 }
 
 void rte_pmix_after_start(rte_job *job)

@@ -21,6 +21,25 @@ print(*MPI.COMM_WORLD.allgather(MPI.Get_processor_name()))'
   assert_repeats 4 "n1 n2 n1 n2"
 }
 
+@test "mpi4py shares a window and a file pointer within a host" {
+  /usr/bin/python3 -c 'import mpi4py' || skip "needs python3-mpi4py"
+  run -0 rterun -n 2 /usr/bin/python3 -c 'from mpi4py import MPI
+window = MPI.Win.Allocate_shared(2, 1, comm=MPI.COMM_WORLD)
+window.tomemory()[:] = b"ab"
+window.Fence()
+file = MPI.File.Open(MPI.COMM_WORLD, "shared", MPI.MODE_CREATE | MPI.MODE_WRONLY)
+file.Write_shared(window.Shared_query(1 - MPI.COMM_WORLD.rank)[0])
+file.Close()
+window.Free()'
+  assert_equal "$(<shared)" abab
+}
+
+@test "without a network a job fails, and rterun says what it needs" {
+  LSAN_OPTIONS+=:detect_leaks=0 # libpmix leaks its complaint, too deep in libc to be told apart
+  run -125 --separate-stderr timeout "$DEADLINE" unshare --net "$RTERUN" -n 1 true
+  assert_contains "$stderr" "cannot serve PMIx" loopback
+}
+
 @test "MPICH programs still run, alone and behind a script" {
   program <<<'"$@"; exit'
   for mpi in mpi-mpich4 mpi-mpich5; do

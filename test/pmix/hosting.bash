@@ -7,6 +7,7 @@ DYNAMIC=dynamic-${MPI_PROGRAM#mpi-}
 FEATURES=features-${MPI_PROGRAM#mpi-}
 
 export LSAN_OPTIONS=suppressions=$ROOT/test/pmix/leaks.supp:print_suppressions=0
+LSAN_OPTIONS+=:malloc_context_size=2
 
 setup() {
   [[ -x $RTERUN ]] || skip "needs libpmix"

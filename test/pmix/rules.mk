@@ -15,3 +15,6 @@ $(BUILD)/pmix/rterun: FORCE
 $(BUILD)/programs/features-%: test/pmix/features.c
 	@mkdir -p $(@D)
 	$(call mpicc,$*)
+
+lint-tidy/test/pmix/features.c: TIDY_INCLUDES = \
+    $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I ompi-c))
