@@ -1,4 +1,4 @@
-# Targets: all, demo, examples, test, lint, bench, clean; and from internal/build/rules.mk vendor,
+# Targets: all, demo, examples, test, test-release, lint, bench, clean, and vendor,
 # static, musl, arm64, armhf, s390x, install, dist. docs/building.md describes them.
 #
 #   BUILD=dir                    where all output goes
@@ -29,8 +29,11 @@ TREE_binomial := -DRTE_ROUTING_BINOMIAL
 CHOICES := $(or $(TREE_$(ROUTING)),$(error ROUTING is radix or binomial, not '$(ROUTING)')) \
            $(if $(filter 1,$(MINIMAL)),-DRTE_MINIMAL) $(if $(filter 1,$(PMIX)),-DRTE_PMIX)
 
+# The flags to include the headers of the packages $(1), whose warnings are not ours.
+headers_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1)))
+
 LANGUAGE     := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -pthread
-RTE_CPPFLAGS := $(LANGUAGE) $(CHOICES) $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
+RTE_CPPFLAGS := $(LANGUAGE) $(CHOICES) $(call headers_of,$(PACKAGES))
 
 STAND_INS := internal/build/static.c
 WRAPPED   := dlopen dlerror getaddrinfo getprotobynumber getservbyname
@@ -114,10 +117,13 @@ TEST_PROGRAMS := $(patsubst test/%.c,$(BUILD)/%, \
                    $(filter-out %/mpi.c,$(wildcard test/programs/*.c))) \
                  $(INSTALLED_MPIS:%=$(BUILD)/programs/mpi-%)
 
+# builds.bats makes builds of its own, to which a sanitizer adds nothing.
+BATS_FILES := $(filter-out $(if $(SANITIZED),test/builds.bats),$(wildcard test/*.bats))
+
 .PHONY: test test-programs
 
 test: $(BUILD)/rterun $(BUILD)/radix2/rterun $(BUILD)/binomial/rterun $(UNIT_TESTS) test-programs
-	test/run $(BUILD) $(or $(TESTS),$(UNIT_TESTS) $(wildcard test/*.bats))
+	test/run $(BUILD) $(or $(TESTS),$(UNIT_TESTS) $(BATS_FILES))
 
 test-programs: $(TEST_PROGRAMS)
 
@@ -155,26 +161,34 @@ $(BUILD)/bench/%: test/bench/%.c $(wildcard test/bench/*.h)
 
 # Lint
 
-C_FILES := $(SOURCES) $(wildcard examples/*.c test/*/*.c)
-HEADERS := $(wildcard *.h internal/*.h cli/*.h test/*/*.h)
-SCRIPTS  = $(shell grep -rlE '^.(!.*(sh|bats)$$| shellcheck shell=)' .ci test)
+CODE    := $(wildcard *.[ch]) $(shell find internal cli examples test -name '*.[ch]' -o -name '*.cpp')
+C_FILES := $(filter %.c,$(CODE))
+SCRIPTS  = $(shell grep -rlE '^.(!.*(sh|bats)$$| shellcheck shell=)' .ci internal/build test)
 STRICT  := -O2 -Wall -Wextra -Wconversion -Werror
+
+WARNINGS_gcc   := CC=gcc all examples
+WARNINGS_clang := CC=clang PMIX=1
 
 .PHONY: lint lint-format lint-scripts
 
 lint: lint-format lint-scripts lint-warnings-gcc lint-warnings-clang $(C_FILES:%=lint-tidy/%)
 
 lint-format:
-	clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
+	clang-format --dry-run --Werror $(CODE)
 
 lint-scripts:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
 
 lint-warnings-%: FORCE
-	$(MAKE) --no-print-directory BUILD=$(BUILD)/strict-$* CC=$* CFLAGS='$(STRICT)'
+	$(MAKE) --no-print-directory BUILD=$(BUILD)/strict-$* CFLAGS='$(STRICT)' $(WARNINGS_$*)
+
+# The path-sensitive analysis takes most of the time, and is kept for the code that users get.
+lint-tidy/test/%: TIDY_OPTIONS := '--checks=-clang-analyzer-*'
+lint-tidy/%: TIDY_MPI := mpich
+lint-tidy/test/pmix/%: TIDY_MPI := ompi-c
 
 lint-tidy/%: FORCE
-	clang-tidy --quiet $* -- $(RTE_CPPFLAGS) -fno-caret-diagnostics \
-	    $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I mpich))
+	clang-tidy --quiet $(TIDY_OPTIONS) $* -- $(RTE_CPPFLAGS) -DRTE_PMIX -DRTE_STATIC \
+	    $(call headers_of,pmix $(TIDY_MPI)) -fno-caret-diagnostics
 
 -include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/test/unit/*.d)
