@@ -65,6 +65,8 @@ static rte_status take_slurm_allocation(rte_options *options, const char *nodes,
     rte_host_list *hosts = &options->spec.hosts;
     if (hosts->count)
         return RTE_OK;
+    /* The shell of salloc is in no step, even on one of the nodes, and may use any CPU there. */
+    options->settings.no_host_is_local = !getenv("SLURMD_NODENAME");
     if (rte_hostlist_parse_option(hosts, nodes, &options->pool, error) != RTE_OK)
         return rte_fail(error, error->status, "SLURM_JOB_NODELIST: %s", error->text);
     const char *counts = getenv("SLURM_TASKS_PER_NODE");

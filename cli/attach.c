@@ -5,6 +5,8 @@
 
 #include "internal/owner.h"
 
+#include <sys/stat.h>
+
 typedef struct attached_run {
     rte_daemon *daemon;
     rte_owner owner;
@@ -154,7 +156,10 @@ static void *start_attached(rte_daemon *daemon, const rte_options *options, cons
     rte_link_write_to(link, socket);
     rte_writer request = { 0 };
     rte_write_string(&request, rte_build_name());
-    rte_write_spec(&request, &options->spec);
+    rte_spec spec = options->spec;
+    spec.file_mask = umask(S_IRWXG | S_IRWXO); /* we make no files ourselves */
+    spec.has_file_mask = true;
+    rte_write_spec(&request, &spec);
     send_to_launcher(run, RTE_STANDING_RUN, &request);
     return run;
 }

@@ -103,6 +103,8 @@ static void find_own_names(rte_table *names)
 static bool names_this_host(void *context, const char *name)
 {
     rte_table *names = context;
+    if (!names)
+        return false;
     if (names->count == 0)
         find_own_names(names);
     return is_own_name(names, name);

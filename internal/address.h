@@ -8,7 +8,8 @@
 #include <netinet/in.h>
 
 /* Returns a cluster whose host 0 is this host, under all its names and addresses, or NULL when out
- * of memory. They are kept in `names`, an empty table that the caller clears afterwards. */
+ * of memory. They are kept in `names`, an empty table that the caller clears afterwards. With NULL
+ * it has none. */
 rte_cluster *rte_cluster_here(rte_table *names);
 
 typedef union rte_address {

@@ -56,6 +56,16 @@ static rte_status make_shares(rte_launch *launch, rte_error *error)
     return RTE_OK;
 }
 
+static void mention_lost_host(const rte_cluster *cluster, rte_error *error)
+{
+    for (uint32_t host = 0; host < rte_cluster_size(cluster); host++)
+        if (rte_cluster_host(cluster, host)->lost) {
+            rte_fail(error, error->status, "%s (%s has been lost)", error->text,
+                     rte_cluster_host(cluster, host)->name);
+            return;
+        }
+}
+
 /* RTE_EAGAIN: hosts have been asked for their topologies. */
 static rte_status place_launch(rte_launch *launch, rte_error *error)
 {
@@ -68,6 +78,8 @@ static rte_status place_launch(rte_launch *launch, rte_error *error)
             status = rte_fleet_describe(launcher, use, error);
         else if (status == RTE_OK)
             status = make_shares(launch, error);
+        if (status == RTE_ENOSLOTS)
+            mention_lost_host(launcher->cluster, error);
         if (status != RTE_OK)
             return status;
     }
@@ -368,7 +380,8 @@ rte_launcher *rte_launcher_new(rte_daemon *daemon, const rte_settings *settings,
 {
     rte_launcher *launcher = rte_pool_alloc(&daemon->pool, 1, sizeof *launcher);
     if (launcher && rte_random(&daemon->router.family, sizeof daemon->router.family))
-        launcher->cluster = rte_cluster_here(&launcher->own_names);
+        launcher->cluster =
+            rte_cluster_here(settings->no_host_is_local ? NULL : &launcher->own_names);
     if (!launcher || !launcher->cluster) {
         rte_fail(error, RTE_ESYSTEM, "cannot start: %s", strerror(errno));
         return NULL;

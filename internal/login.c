@@ -41,6 +41,8 @@ struct rte_login {
     bool sending;      /* this is the second login */
     rte_bytes program; /* mapped */
     size_t sent;
+    struct utsname system;
+    rte_error foreign; /* set if the host cannot run it */
 };
 
 static void begin_login(void *context);
@@ -121,7 +123,9 @@ static void on_agent_gone(void *context)
     else
         rte_fail(&why, RTE_ELOST, "the launch agent closed the connection");
 
-    if (login->sent == login->program.size && login->sent) {
+    if (login->foreign.status != RTE_OK) {
+        fail_for_good(login, login->foreign.text);
+    } else if (login->sent == login->program.size && login->sent) {
         rte_fail(&why, RTE_ELOST,
                  "the copy of this program that it was sent does not run: %s\n"
                  "install what it lacks, use the one from `make static`, or name another with "
@@ -169,16 +173,12 @@ static void send_more_program(void *context)
 
 static void send_program(rte_login *login, const char *machine)
 {
-    struct utsname ours;
-    uname(&ours);
-    if (strcmp(machine, ours.machine) != 0) {
-        rte_error why;
+    if (strcmp(machine, login->system.machine) != 0) { /* it goes on to try one of its own */
         rte_fail(
-            &why, RTE_EPROTO,
+            &login->foreign, RTE_EPROTO,
             "it lacks this rterun, and its architecture is %s where ours is %s\n"
             "build rterun for it, and put that at the same path or name it with --remote-rterun",
-            machine, ours.machine);
-        fail_for_good(login, why.text);
+            machine, login->system.machine);
         return;
     }
     rte_watch_init(&login->input, login->daemon->base, login->agent.input, EV_WRITE,
@@ -190,18 +190,22 @@ static void send_program(rte_login *login, const char *machine)
  * rename a good one into place. */
 static const char *command_to_receive(const rte_login *login, rte_pool *pool)
 {
+    const rte_settings *settings = &login->daemon->settings;
     const char *script = rte_pool_format(
         pool,
-        "d=$HOME/.cache/rte; (umask 077; mkdir -p \"$d\") && t=$(mktemp \"$d/new.XXXXXX\") || "
-        "exit; "
-        "trap 'rm -f \"$t\"' EXIT; trap exit HUP PIPE TERM; echo; echo \"" MARK_WANTED
-        "$(uname -m)\"; "
-        "head -c %zu >\"$t\" && test \"$(wc -c <\"$t\")\" -eq %zu && chmod 700 \"$t\" && "
-        "\"$t\" " RTE_VERIFY_ARGUMENT "%" PRIx64 " && mv -f \"$t\" \"$d/%s\" && "
-        "exec \"$d/%s\" " RTE_DAEMON_ARGUMENT,
-        login->program.size, login->program.size,
-        rte_hash64(login->program.data, login->program.size), login->daemon->settings.copy_name,
-        login->daemon->settings.copy_name);
+        "d=$HOME/.cache/rte; c=$d/%s; n=%zu; m=$(uname -m); "
+        "echo; echo \"" MARK_WANTED "$m\"; "
+        /* In a shared home, another architecture finds our copy before its own rterun. */
+        "test \"$m\" = %s || exec %s " RTE_DAEMON_ARGUMENT "; "
+        "(umask 077; mkdir -p \"$d\") && t=$(mktemp \"$d/new.XXXXXX\") || exit; "
+        "trap 'rm -f \"$t\"' EXIT; trap exit HUP PIPE TERM; "
+        "find \"$d\" -type f -atime +30 -exec rm -f {} +; "
+        "head -c $n >\"$t\" && test \"$(wc -c <\"$t\")\" -eq $n && chmod 700 \"$t\" && "
+        "\"$t\" " RTE_VERIFY_ARGUMENT "%" PRIx64 " && mv -f \"$t\" \"$c\" && "
+        "exec \"$c\" " RTE_DAEMON_ARGUMENT,
+        settings->copy_name, login->program.size, rte_shell_word(pool, login->system.machine),
+        rte_shell_word(pool, settings->daemon_path),
+        rte_hash64(login->program.data, login->program.size));
     return script ? rte_pool_format(pool, "sh -c %s", rte_shell_word(pool, script)) : NULL;
 }
 
@@ -268,10 +272,8 @@ static void on_login_output(void *context)
             take_greeting(login, login->line + strlen(MARK_READY));
             return;
         }
-        if (login->sending && rte_starts_with(login->line, MARK_WANTED)) {
+        if (login->sending && rte_starts_with(login->line, MARK_WANTED))
             send_program(login, login->line + strlen(MARK_WANTED));
-            return;
-        }
     }
 }
 
@@ -356,6 +358,7 @@ rte_login *rte_login_start(rte_daemon *daemon, uint32_t member, rte_logged_in *d
                           .context = context,
                           .retries = daemon->settings.launch_retries,
                           .agent = RTE_NO_AGENT };
+    uname(&login->system);
     rte_watch_init(&login->timer, daemon->base, -1, 0, begin_login, login);
     rte_watch_soon(&login->timer);
     return login;

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -46,6 +47,8 @@ static void become(const rte_command *command)
 {
     if (!command->signals_are_default)
         rte_reset_signals();
+    if (command->file_mask)
+        umask(*command->file_mask);
     sigset_t none;
     sigemptyset(&none);
     if ((command->own_session ? setsid() : setpgid(0, 0)) >= 0 &&

@@ -19,6 +19,7 @@ typedef struct rte_command {
     const cpu_set_t *cpus; /* NULL: ours */
     size_t cpus_size;
     const struct rlimit *file_limit; /* NULL: ours */
+    const uint32_t *file_mask;       /* NULL: our umask */
     bool own_session;                /* otherwise it only has its own process group */
     bool signals_are_default;        /* ours are, which saves resetting them */
 } rte_command;

@@ -92,6 +92,8 @@ void rte_write_spec(rte_writer *writer, const rte_spec *spec)
     rte_write_strings(writer, &spec->preload_files);
     rte_write_u32(writer, spec->preloads_programs);
     rte_write_u32(writer, spec->works_in_preload);
+    rte_write_u32(writer, spec->file_mask);
+    rte_write_u32(writer, spec->has_file_mask);
     rte_write_u32(writer, spec->keep_going);
     rte_write_u32(writer, spec->grace_ms);
     rte_write_u32(writer, spec->timeout_ms);
@@ -121,6 +123,8 @@ rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool)
     spec.preload_files = rte_read_strings(reader, pool);
     spec.preloads_programs = rte_read_u32(reader);
     spec.works_in_preload = rte_read_u32(reader);
+    spec.file_mask = rte_read_u32(reader);
+    spec.has_file_mask = rte_read_u32(reader);
     spec.keep_going = rte_read_u32(reader);
     spec.grace_ms = rte_read_u32(reader);
     spec.timeout_ms = rte_read_u32(reader);

@@ -62,6 +62,9 @@ typedef struct rte_spec {
     bool preloads_programs;    /* each app's program is among them */
     bool works_in_preload;     /* the directory that they arrive in is every app's */
 
+    uint32_t file_mask; /* the umask for ranks on the launch host, if `has_file_mask` */
+    bool has_file_mask;
+
     bool keep_going;
     uint32_t grace_ms;
     uint32_t timeout_ms; /* 0: none */
@@ -81,6 +84,8 @@ typedef struct rte_settings {
     const char *daemon_path;     /* on the other hosts; NULL: the same as this program's */
     const char *names_directory; /* --share-names, or NULL; only the launcher has it */
     const char *copy_name; /* what a host that lacks it keeps our copy under; NULL: none is sent */
+    bool
+        no_host_is_local; /* even this one is reached through the agent; only the launcher has it */
     uint32_t launch_retries; /* only the launcher has it */
     rte_direct direct;
     uint32_t host_timeout_ms; /* a host that is silent for this long is lost */

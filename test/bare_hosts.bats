@@ -283,3 +283,13 @@ hold_up_n2() { program agent <<<'[[ $1 != n2 ]] || await "$TEST_MARK/go"; exec s
   RTE_HOST=stale job 0 --host head,n1 printenv RTE_HOST
   assert_lines head n1
 }
+
+@test "a host of another architecture runs its own rterun, even if it sees our copy" {
+  hide_rterun
+  job 0 --host n1 true
+  for copy in "$LOGIN_HOME"/.cache/rte/*; do printf '\177ELF of another kind' >"$copy"; done
+  pretend_architecture n2 sparc64
+  on n2 cp "$BUILD/rterun" "$RTERUN"
+  job 0 --host n2 hostname
+  assert_equal "$output" n2
+}

@@ -500,3 +500,20 @@ has_descriptors() { (($(descriptors_of "$1") <= $2)); }
     ((growth_kb < 512)) || fail "process $pid grew by $growth_kb KB"
   done
 }
+
+@test "ranks on the launch host have the caller's umask" {
+  umask 022
+  serve
+  umask 077
+  attach 0 --host head sh -c umask
+  assert_equal "$output" 0077
+}
+
+@test "a job that needs a lost host is told which" {
+  serve
+  hold doomed n4
+  kill -KILL "$(daemon_of 0)"
+  finish 125
+  attach 2 --host n4 true
+  assert_message n4 lost
+}
