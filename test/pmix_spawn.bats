@@ -29,6 +29,13 @@ load pmix/hosting
   assert_lines "spawned, together 2" "on n3 in $PWD/inner"
 }
 
+@test "add-host, map_by and bind_to place the children" {
+  program <<<'echo "$(uname -n) has $(nproc)"; exec "$@"'
+  job 0 -n 1 "$DYNAMIC" spawn 2 add-host=n3:2,n4:2 map_by=node bind_to=hwthread ./program \
+    "$DYNAMIC" say
+  assert_equal "$(grep has <<<"$output" | sort)" "$(printf '%s has 1\n' n3 n4)"
+}
+
 @test "children and grandchildren go to the hosts that are named, new ones too" {
   job 0 -n 1 "$DYNAMIC" spawn 1 host=n3 "$DYNAMIC" spawn 2 host=n1,n4 "$DYNAMIC" where
   assert_lines "spawned, together "{2,3} "on "{n1,n4}" in $PWD"
