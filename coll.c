@@ -23,6 +23,9 @@ typedef struct collective {
 /* A message is a note, which is a packed key and a count of members, and then data. */
 enum { COUNT_OF_A_RESULT = 0 };
 
+/* What a caller may wrap each member's data in, beyond the limit. */
+enum { HEADER_ALLOWANCE = 16 };
+
 static rte_coll_key unpack_key(rte_bytes packed)
 {
     rte_reader reader = rte_reading(packed);
@@ -117,6 +120,12 @@ static rte_status contribute(rte_coll *coll, collective *open, uint32_t count, r
 {
     if (count > open->members.below - open->heard)
         return RTE_EINVAL;
+    if (open->gathered.size + data.size >
+        RTE_MAX_COLLECTIVE + (size_t)HEADER_ALLOWANCE * open->members.below) {
+        rte_reader members = rte_reading(unpack_key(rte_written(&open->packed_key)).members);
+        coll->overflow(coll->context, rte_read_name(&members).job);
+        return RTE_OK;
+    }
     open->heard += count;
     rte_write_raw(&open->gathered, data.data, data.size);
     if (open->gathered.failed || open->children.failed)

@@ -76,9 +76,10 @@ struct rte_iof {
     rte_watch input_moved;
 };
 
+/* A window that fits in a wide pipe is never queued and copied on its way. */
 uint32_t rte_iof_window(const rte_job *job)
 {
-    return RTE_MAX(RTE_MIN(4U * 1024 * 1024 / job->host_count, 1024U * 1024), 2U * READ_SIZE);
+    return (job->host_count <= 16 ? 4U : 2U) * READ_SIZE;
 }
 
 /* Output */

@@ -196,7 +196,7 @@ typedef struct rte_group {
     size_t count;
 } rte_group;
 
-#define RTE_MAX_COLLECTIVE (512 * 1024 * 1024) /* bytes from all members together */
+#define RTE_MAX_COLLECTIVE (512 * 1024 * 1024) /* bytes from all together; more fails the job */
 
 rte_status rte_barrier(rte_ctx *ctx, const rte_group *group, rte_request **later);
 
@@ -270,7 +270,7 @@ rte_status rte_unpack_array(rte_buffer *buffer, void *numbers, size_t count, siz
 
 typedef enum rte_detail {
     RTE_SHORT, /* name, place and architecture */
-    RTE_FULL   /* and every key that the caller can read */
+    RTE_FULL   /* and every key of job scope that the caller can read */
 } rte_detail;
 
 rte_status rte_pack_peers(rte_ctx *ctx, rte_buffer *buffer, const rte_group *group,
@@ -306,7 +306,9 @@ typedef struct rte_job_spec {
 
 /* Starts a child job and returns its id once its ranks run. It shares our fate: its output goes
  * where ours does, and a failure in either job ends both. Full hosts are oversubscribed, up to
- * their max_slots. Each job can describe the other's processes and get their keys. Fails with
+ * their max_slots. Each job can describe the other's processes and get their keys: the parent's as
+ * they are now, and the child's as of its first fence. After RTE_ETIMEDOUT the child may yet start.
+ * Fails with
  * RTE_ENOSLOTS, RTE_ENOTFOUND (no such program) or RTE_ESYSTEM, and then nothing runs.
  *
  * In a program that no launcher of ours started, another host needs a daemon program: this one if

@@ -24,6 +24,8 @@ void rte_channel_close(rte_channel *channel)
     channel->handshake = NULL;
     rte_link_free(channel->link);
     channel->link = NULL;
+    if (channel->socket >= 0) /* a child of fork() may hold a copy */
+        shutdown(channel->socket, is_outgoing(channel) ? SHUT_WR : SHUT_RD);
     rte_close(&channel->socket);
     channel->contact->ctx->channels[is_outgoing(channel)] -= channel->counted;
     channel->counted = false;

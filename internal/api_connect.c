@@ -32,6 +32,7 @@ typedef struct meeting {
     int64_t deadline;
     rte_buffer ours; /* our name, a tag for this meeting, and our group */
     uint64_t tag;
+    bool met;
     rte_writer theirs; /* the same from the other side */
 } meeting;
 
@@ -96,7 +97,8 @@ static rte_status await_connector(meeting *meet)
         /* A connector that has given up, or died, must not spoil the wait for the next. */
         if (tell_other_side(meet, connector, tag, meet->ours.size) == RTE_OK &&
             rte_request_finish(ctx, rte_receive_own(ctx, connector, tag),
-                               rte_deadline(CONFIRMATION_MS), NULL) == RTE_OK)
+                               RTE_MIN(meet->deadline, rte_deadline(CONFIRMATION_MS)),
+                               NULL) == RTE_OK)
             return RTE_OK;
     }
 }
@@ -154,26 +156,44 @@ static rte_status take_other_side(rte_ctx *ctx, const rte_block *news, rte_group
     return status;
 }
 
-/* Nobody sends until every launcher on the way has its routes: a barrier on each side, and between
- * them a word from one first member to the other. */
-static rte_status agree_to_begin(const meeting *meet, const rte_group *group,
-                                 const rte_group *remote)
+/* Tells the other side's first member how ours has fared, and if well, hears the same from it. */
+static rte_status exchange_outcomes(const meeting *meet, rte_status ours)
 {
     rte_ctx *ctx = meet->ctx;
-    if (rte_barrier(ctx, group, NULL) != RTE_OK)
-        return ctx->error.status;
     rte_reader fields = rte_reading(rte_written(&meet->theirs));
-    rte_read_name(&fields);
-    uint64_t their_tag = rte_read_u64(&fields);
-    rte_status status =
-        meet->theirs.size ? tell_other_side(meet, remote->members[0], their_tag, 0) : RTE_OK;
-    if (status == RTE_OK && meet->theirs.size)
-        status = rte_request_settle(ctx, rte_receive_own(ctx, remote->members[0], meet->tag), NULL);
+    rte_name their_first = rte_read_name(&fields);
+    uint8_t failed = ours != RTE_OK;
+    rte_request *word =
+        rte_send_borrowed(ctx, their_first, rte_read_u64(&fields), (rte_bytes){ &failed, failed });
+    rte_writer theirs = { 0 };
+    if (rte_request_settle(ctx, word, NULL) != RTE_OK || failed ||
+        rte_request_finish(ctx, rte_receive_own(ctx, their_first, meet->tag),
+                           rte_deadline(ctx->timeout_ms), &theirs) != RTE_OK)
+        return failed ? ours : ctx->error.status;
+    failed = theirs.size > 0;
+    rte_writer_clear(&theirs);
+    return failed ? rte_fail(&ctx->error, RTE_ELOST, "the other group has lost a member") : RTE_OK;
+}
+
+/* Nobody sends until every launcher on the way has its routes: a barrier on each side, a word
+ * between the first members, and that word passed on. `status` is how this member has fared so far.
+ */
+static rte_status agree_to_begin(const meeting *meet, const rte_group *group, rte_status status)
+{
+    rte_ctx *ctx = meet->ctx;
+    if (status == RTE_OK)
+        status = rte_barrier(ctx, group, NULL);
     rte_error error = ctx->error;
-    rte_status released = rte_barrier(ctx, group, NULL);
-    if (status != RTE_OK)
+    uint8_t outcome = (uint8_t)(meet->met ? exchange_outcomes(meet, status) : RTE_OK);
+    if (status != RTE_OK) {
         ctx->error = error;
-    return status != RTE_OK ? status : released;
+        return status;
+    }
+    if (rte_broadcast(ctx, group, rte_group_member(ctx, group, 0), &outcome, 1, NULL) != RTE_OK)
+        return ctx->error.status;
+    return outcome ? rte_fail(&ctx->error, (rte_status)outcome,
+                              "the other group did not complete the connection")
+                   : RTE_OK;
 }
 
 static rte_status join_groups(rte_ctx *ctx, const rte_group *group, const char *port,
@@ -188,6 +208,7 @@ static rte_status join_groups(rte_ctx *ctx, const rte_group *group, const char *
     rte_writer news = { 0 };
     if (rte_group_index(ctx, members, ctx->self.name) == 0) {
         rte_status met = meet_other_side(&meet, members, role);
+        meet.met = met == RTE_OK;
         rte_write_u32(&news, met);
         if (met == RTE_OK)
             rte_write_raw(&news, meet.theirs.data, meet.theirs.size);
@@ -198,8 +219,7 @@ static rte_status join_groups(rte_ctx *ctx, const rte_group *group, const char *
     rte_status status = rte_allgather(ctx, members, news.data, news.size, &blocks, NULL);
     if (status == RTE_OK)
         status = take_other_side(ctx, blocks, remote);
-    if (status == RTE_OK)
-        status = agree_to_begin(&meet, members, *remote);
+    status = agree_to_begin(&meet, members, status);
     if (status != RTE_OK) {
         free(*remote);
         *remote = NULL;

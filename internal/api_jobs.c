@@ -169,6 +169,7 @@ rte_status rte_job_start(rte_ctx *ctx, const rte_job_spec *spec, const rte_job_w
         return ctx->error.status;
     owned->watcher = watcher ? *watcher : (rte_job_watcher){ 0 };
     owned->exit_status = exit_status;
+    ctx->holds_names = true;
     owned->request.answered = on_owned_event;
     rte_writer fields = rte_request_number(&owned->request);
     rte_status status = write_job_question(ctx, spec, &fields);
@@ -266,18 +267,28 @@ static rte_status look_up_abroad(rte_ctx *ctx, const char *name, int64_t deadlin
     }
 }
 
+/* The launcher keeps the time, so that nothing is left waiting there. */
+static rte_status look_up_at_home(rte_ctx *ctx, const char *name, int milliseconds, char *value)
+{
+    rte_writer fields = { 0 }, answer = { 0 };
+    rte_write_string(&fields, name);
+    rte_write_u32(&fields, milliseconds < 0 ? RTE_NONE : (uint32_t)milliseconds);
+    rte_status status =
+        rte_request_finish(ctx, rte_ask(ctx, RTE_ASK_LOOKUP, &fields), INT64_MAX, &answer);
+    return rte_take_string(ctx, status, &answer, value);
+}
+
 rte_status rte_lookup(rte_ctx *ctx, const char *name, int milliseconds, char value[RTE_MAX_PORT])
 {
     if (check_name(ctx, name, "") != RTE_OK)
         return RTE_EINVAL;
-    if (ctx->pmi)
-        return look_up_abroad(ctx, name, rte_deadline(milliseconds), value);
-    rte_writer fields = { 0 }, answer = { 0 };
-    rte_write_string(&fields, name);
-    rte_write_u32(&fields, milliseconds < 0 ? RTE_NONE : (uint32_t)milliseconds);
-    rte_status status = rte_request_finish(ctx, rte_ask(ctx, RTE_ASK_LOOKUP, &fields),
-                                           rte_deadline(ctx->timeout_ms), &answer);
-    return rte_take_string(ctx, status, &answer, value);
+    bool cut_short = ctx->timeout_ms >= 0 && (milliseconds < 0 || milliseconds > ctx->timeout_ms);
+    milliseconds = cut_short ? ctx->timeout_ms : milliseconds;
+    rte_status status = ctx->pmi ? look_up_abroad(ctx, name, rte_deadline(milliseconds), value)
+                                 : look_up_at_home(ctx, name, milliseconds, value);
+    if (status == RTE_ENOTFOUND && cut_short)
+        return rte_fail(&ctx->error, RTE_ETIMEDOUT, "the time-out has passed");
+    return status;
 }
 
 rte_status rte_unpublish(rte_ctx *ctx, const char *name)

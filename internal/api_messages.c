@@ -183,7 +183,7 @@ static void advance_sends(rte_contact *contact)
 static bool let_go_of_send(rte_request *request)
 {
     send_request *send = (send_request *)request;
-    if (request->done)
+    if (request->done || !send->started)
         return false;
     rte_writer copy = { 0 };
     rte_write_raw(&copy, send->rest.data, send->rest.size);
@@ -394,6 +394,8 @@ static bool is_waited_for(const rte_contact *contact)
          receive = receive->request.node.next)
         if (receive->from ? receive->from == contact : contact->has_queue)
             return true;
+    if (contact->arriving && contact->arriving->taker)
+        return true;
     /* Two that both send before they receive would otherwise wait for each other. */
     return contact->sends.first || contact->ctx->leaving;
 }

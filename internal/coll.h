@@ -16,11 +16,13 @@ typedef struct rte_coll_key {
  * enter the next collective. */
 typedef void rte_coll_done(void *context, const rte_coll_key *key, rte_bytes gathered);
 
-/* One daemon's part in all collectives. Set the first three fields and zero the rest. */
+/* One daemon's part in all collectives. Set the first four fields and zero the rest. */
 typedef struct rte_coll {
     const rte_router *router;
     /* Carries `note` and then `data`, as one message, to rte_coll_receive() on a neighbour. */
     void (*send)(void *context, uint32_t neighbour, rte_bytes note, rte_bytes data);
+    /* Says that a collective has passed RTE_MAX_COLLECTIVE, and so will never complete. */
+    void (*overflow)(void *context, uint64_t job);
     void *context;
     rte_table by_key;
     rte_list open;

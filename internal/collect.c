@@ -13,14 +13,20 @@ typedef struct waiting_rank {
     rte_client *client;
     uint32_t request;
     uint32_t number; /* of its barrier on the board, or of its collective */
+    size_t host_keys_size;
+    uint8_t host_keys[]; /* kept from the others until the fence completes */
 } waiting_rank;
 
-static bool start_waiting(rte_list *list, rte_client *client, uint32_t request, uint32_t number)
+static bool start_waiting(rte_list *list, rte_client *client, uint32_t request, uint32_t number,
+                          rte_bytes host_keys)
 {
-    waiting_rank *waiter = malloc(sizeof *waiter);
+    waiting_rank *waiter = malloc(sizeof *waiter + host_keys.size);
     if (!waiter)
         return rte_daemon_check(client->service->job->daemon, false);
-    *waiter = (waiting_rank){ .client = client, .request = request, .number = number };
+    *waiter = (waiting_rank){
+        .client = client, .request = request, .number = number, .host_keys_size = host_keys.size
+    };
+    memcpy(waiter->host_keys, host_keys.data, host_keys.size);
     rte_list_append(list, waiter);
     return true;
 }
@@ -103,7 +109,8 @@ void rte_collect_sleep(rte_client *client, rte_reader *body)
     rte_service *service = client->service;
     uint32_t request = rte_read_u32(body), barrier = rte_read_u32(body);
     body->bad = body->bad || !service->board;
-    if (body->bad || !start_waiting(&service->sleepers, client, request, barrier))
+    if (body->bad ||
+        !start_waiting(&service->sleepers, client, request, barrier, (rte_bytes){ "", 0 }))
         return;
     /* Either the last to arrive sees this flag, or we see that it has arrived. */
     service->board[RTE_BOARD_SLEEPERS].value = 1;
@@ -134,7 +141,8 @@ static bool add_keys(rte_service *service, rte_bytes records)
     return added;
 }
 
-static rte_status complete_fence(rte_service *service, rte_bytes result, rte_error *why)
+static rte_status complete_fence(rte_service *service, uint64_t number, rte_bytes result,
+                                 rte_error *why)
 {
     rte_job *job = service->job;
     rte_writer records = { 0 };
@@ -143,10 +151,15 @@ static rte_status complete_fence(rte_service *service, rte_bytes result, rte_err
         rte_write_raw(&records, data.data, data.size);
     }
     bool added = !records.failed && add_keys(service, rte_written(&records));
-    if (added && job->spec.parent_keys.size && job->ranks->rank == 0) {
+    RTE_EACH(waiting_rank, waiter, &service->collectors)
+        if (waiter->number == number)
+            added = added &&
+                    add_keys(service, (rte_bytes){ waiter->host_keys, waiter->host_keys_size });
+    if (added && job->spec.parent_keys.size && job->ranks->rank == 0 && !service->has_fenced) {
         rte_writer body = rte_body_of(job->number);
         rte_daemon_send_data(job->daemon, 0, RTE_MSG_CHILD_KEYS, &body, rte_written(&records));
     }
+    service->has_fenced = true;
     rte_writer_clear(&records);
     return added ? RTE_OK : rte_fail(why, RTE_ENOMEM, "no room for the job's keys");
 }
@@ -165,7 +178,7 @@ static void on_collected(void *context, const rte_coll_key *key, rte_bytes resul
     rte_error why = { .status = RTE_OK };
     rte_collective_kind kind;
     if (rte_agree_on_kind(result, &kind, &why) == RTE_OK && kind == RTE_FENCE)
-        complete_fence(service, result, &why);
+        complete_fence(service, key->id, result, &why);
     if (kind == RTE_FENCE || kind == RTE_BARRIER)
         result.size = 0;
     int fd = share_result(result);
@@ -195,11 +208,11 @@ void rte_collect_enter(rte_client *client, rte_reader *body)
     rte_bytes host_keys = rte_read_blob(body), contribution = rte_read_rest(body);
     rte_reader check = rte_reading(contribution);
     rte_read_contribution(&check);
-    body->bad = body->bad || check.bad || check.left || !add_keys(service, host_keys);
+    body->bad = body->bad || check.bad || check.left;
     if (body->bad)
         return;
     uint32_t number = ++job->ranks[client->local].collectives;
-    if (!start_waiting(&service->collectors, client, request, number))
+    if (!start_waiting(&service->collectors, client, request, number, host_keys))
         return;
     refuse_if_doomed(service, service->collectors.last);
     rte_writer everyone = { 0 };

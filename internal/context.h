@@ -77,7 +77,7 @@ struct rte_ctx {
     rte_peer self;
     rte_name parent;
     bool welcomed, may_use_tcp, leaving;
-    bool holds_names; /* or ports */
+    bool holds_names; /* or ports, or jobs */
 
     struct event_base *base;
     int socket;

@@ -135,6 +135,14 @@ static void send_collective(void *context, uint32_t neighbour, rte_bytes note, r
     rte_daemon_send_data(context, neighbour, RTE_MSG_COLLECTIVE, &body, data);
 }
 
+static void refuse_collective_size(void *context, uint64_t id)
+{
+    rte_job *job = rte_job_find(context, RTE_NUMBER_OF(id));
+    if (job)
+        rte_job_fail(job, RTE_EXIT_RUNTIME, "a fence or collective carries more than %d MB in all",
+                     RTE_MAX_COLLECTIVE >> 20);
+}
+
 const char *rte_daemon_host(const rte_daemon *daemon, uint32_t member)
 {
     return member < daemon->router.size ? daemon->members[member].name : "an unknown host";
@@ -169,8 +177,10 @@ rte_daemon *rte_daemon_new(rte_error *error)
         rte_daemon_free(daemon);
         return NULL;
     }
-    daemon->coll =
-        (rte_coll){ .router = &daemon->router, .send = send_collective, .context = daemon };
+    daemon->coll = (rte_coll){ .router = &daemon->router,
+                               .send = send_collective,
+                               .overflow = refuse_collective_size,
+                               .context = daemon };
     rte_watch_init(&daemon->to_self_ready, daemon->base, -1, 0, deliver_to_self, daemon);
     return daemon;
 }

@@ -48,7 +48,7 @@ typedef enum rte_message_type {
     RTE_MSG_POST,       /* the sender's newest job, which it waits for as for its own; a letter */
     RTE_MSG_QUESTION,   /* job, rank, request, rte_question, fields */
     RTE_MSG_ANSWER,     /* job, rank, request, rte_status, fields */
-    RTE_MSG_CHILD_KEYS, /* job, the records of one of its fences */
+    RTE_MSG_CHILD_KEYS, /* job, the records of its first fence */
     RTE_MSG_INTRODUCE,  /* the same, from the launcher to the ranks of that job's parent */
     RTE_MSG_RECHECK,    /* a host or a family has been lost */
 

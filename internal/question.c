@@ -26,6 +26,7 @@ static void ask_leave(const rte_asker *asker, rte_reader *fields)
     (void)fields;
     rte_names_forget(asker->daemon, asker->name);
     rte_ports_forget(asker->daemon, asker->name);
+    rte_spawn_forget(asker->daemon, asker->name);
     rte_answer(asker, RTE_OK, NULL, (rte_bytes){ 0 });
 }
 

@@ -25,7 +25,7 @@ typedef enum rte_question {
     RTE_ASK_DIAL,       /* port : the name of the process that opened it */
     RTE_ASK_ROUTE,      /* a family, and one whose launcher knows the way there : */
 
-    RTE_ASK_LEAVE, /* withdraws the asker's names and ports : */
+    RTE_ASK_LEAVE, /* withdraws the asker's names and ports, and kills its jobs : */
 
     RTE_ASK_COUNT
 } rte_question;

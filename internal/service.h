@@ -28,6 +28,7 @@ typedef struct rte_service {
     uint32_t first_death; /* a rank, or RTE_NONE */
 
     /* collect.c */
+    bool has_fenced;
     int board_fd;
     rte_board_line *board;
     rte_list sleepers, collectors;

@@ -33,6 +33,14 @@ RANKS=$((${#HOSTS[@]} > 2 ? 7 : 4))
   play $RANKS learns_architectures
 }
 
+@test "a large message can be received ahead of another" {
+  play 2 a_large_message_overtakes_another
+}
+
+@test "a key of host scope is not seen before its fence has completed" {
+  play 2 host_keys_wait_for_the_fence
+}
+
 @test "a process joins only once" {
   play 2 joins_only_once
 }

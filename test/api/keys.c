@@ -130,3 +130,19 @@ SCENARIO(reads_keys_on_cue)
     snprintf(name, sizeof name, "read.%u", my_rank);
     write_file(name, "");
 }
+
+SCENARIO(host_keys_wait_for_the_fence)
+{
+    rte_request *fence;
+    rte_value value;
+    OK(rte_put(rte, RTE_SCOPE_HOST, "early", rte_int_value(1)));
+    if (rte_self(rte)->name.rank == 0) {
+        OK(rte_fence(rte, &fence));
+        send_number(sibling(1), 0);
+        OK(rte_wait(rte, fence, RTE_FOREVER));
+    } else {
+        receive_number(sibling(0));
+        RETURNS(RTE_ENOTFOUND, rte_get(rte, sibling(0), "early", &value));
+        OK(rte_fence(rte, NULL));
+    }
+}

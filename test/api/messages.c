@@ -201,3 +201,18 @@ SCENARIO(a_flood_past_a_listener)
     OK(rte_receive(rte, sibling(RTE_ANY_RANK), 1, NULL, 0, NULL, &listening));
     a_flood();
 }
+
+SCENARIO(a_large_message_overtakes_another)
+{
+    enum { SIZE = 4 * RTE_SEND_WINDOW };
+    char *bytes = calloc(1, SIZE);
+    CHECK(bytes);
+    bool sends = rte_self(rte)->name.rank == 0;
+    for (uint32_t tag = 1; tag <= 2 && sends; tag++)
+        OK(rte_send(rte, sibling(1), tag, memset(bytes, (int)tag, SIZE), SIZE, NULL));
+    for (uint32_t tag = 2; tag >= 1 && !sends; tag--) {
+        OK(rte_receive(rte, sibling(0), tag, bytes, SIZE, NULL, NULL));
+        CHECK_EQ(bytes[SIZE - 1], tag);
+    }
+    free(bytes);
+}

@@ -22,7 +22,7 @@ add_rterun_hosts() {
 command_rterun() {
   local words
   read -ra words <<<"$options"
-  command=("$BUILD/rterun" -n "$ranks" ${tags:+-l} "${words[@]}")
+  command=("$rterun" -n "$ranks" ${tags:+-l} "${words[@]}")
   if [[ $standing ]]; then command+=(--attach); else add_rterun_hosts; fi
   command+=("${program[@]}")
 }

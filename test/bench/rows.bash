@@ -26,6 +26,10 @@ row "PMI-1 500 barriers, 16 ranks on 8 hosts" hosts=8 ranks=16 "${pmi[@]}" \
 if [[ -x $bin/hello-mpich4 ]]; then
   row "MPICH 4 hello, 4 ranks" ranks=4 "${pmi[@]}" -- "$bin/hello-mpich4" 4
 fi
+if [[ -x $BUILD/pmix/rterun && -x $bin/hello-openmpi4 ]]; then
+  row "Open MPI 4 hello, 4 ranks (PMIX=1)" ranks=4 rterun="$BUILD/pmix/rterun" peers=openmpi4 floor= \
+    says=ok target=2x -- "$bin/hello-openmpi4" 4
+fi
 
 # rte.h, beside the same work through Hydra's PMI-1
 
