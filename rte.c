@@ -165,17 +165,17 @@ static rte_status connect_context(rte_ctx *ctx)
                                                                 : ctx->error.status;
 }
 
-rte_status rte_init(rte_ctx **made)
+rte_status rte_init(rte_ctx **ctx)
 {
-    rte_ctx *ctx = *made = malloc(sizeof *ctx);
-    if (!ctx)
+    rte_ctx *made = *ctx = malloc(sizeof *made);
+    if (!made)
         return RTE_ENOMEM;
-    *ctx = (rte_ctx){
+    *made = (rte_ctx){
         .timeout_ms = RTE_FOREVER, .socket = -1, .descriptor = -1, .first_death = RTE_NONE
     };
-    if (connect_context(ctx) != RTE_OK)
-        ctx->lost = ctx->error;
-    return ctx->lost.status;
+    if (connect_context(made) != RTE_OK)
+        made->lost = made->error;
+    return made->lost.status;
 }
 
 /* Leaving */

@@ -60,9 +60,8 @@ static void on_channel_broken(void *context, int error)
         /* What it sent is all here. Credit may come the old way, and its daemon will say the rest.
          */
         channel->in_use = false;
-    } else if (!channel->contact->watched) {
-        channel->contact->watched = true;
-        rte_contact_write(channel->contact, RTE_LETTER_WATCH, NULL, -1);
+    } else {
+        rte_contact_watch(channel->contact);
     }
     if (error && error != EPIPE && error != ECONNRESET)
         channel->contact->bye = RTE_ELOST;

@@ -184,16 +184,42 @@ size_t rte_group_index(const rte_ctx *ctx, const rte_group *group, rte_name name
 rte_status rte_group_expand(rte_ctx *ctx, const rte_group *group, rte_group **expanded);
 rte_group *rte_group_new(size_t count);
 
-/* api_messages.c. Tags above the users' are the library's own. */
+/* api_send.c and api_receive.c. Tags above the users' are the library's own. */
 
 #define RTE_OWN_TAG(hash) ((uint64_t)(hash) | UINT64_C(1) << 63)
 
-rte_contact *rte_contact_of(rte_ctx *ctx, rte_name name);
+enum {
+    RTE_LETTER_COST = 64, /* in credit, so that empty messages cost something too */
+    RTE_WORTH_REPAYING = RTE_SEND_WINDOW / 4
+};
+
 rte_request *rte_send_borrowed(rte_ctx *ctx, rte_name to, uint64_t tag, rte_bytes bytes);
+/* The way that messages to it now go; NULL if that has broken. */
+rte_link *rte_contact_link(const rte_contact *contact);
+void rte_sends_advance(rte_contact *contact);
+void rte_sends_lose(rte_contact *contact);
+
 /* The message ends up in the request's own bytes. */
 rte_request *rte_receive_own(rte_ctx *ctx, rte_name from, uint64_t tag);
+/* Returns false when out of memory. */
+bool rte_receives_take_bytes(rte_contact *contact, rte_letter_kind kind, rte_reader *fields);
+void rte_receives_repay(rte_contact *contact);
+void rte_receives_lose(rte_contact *contact);
+void rte_receives_clear(rte_ctx *ctx);
+
+/* api_contacts.c */
+
+rte_contact *rte_contact_of(rte_ctx *ctx, rte_name name);
+void rte_contact_mark_busy(rte_contact *contact);
+/* Whoever waits for a process must hear if it goes. */
+void rte_contact_watch(rte_contact *contact);
+void rte_fail_for_contact(rte_request *request, const rte_contact *contact);
+rte_status rte_check_message(rte_ctx *ctx, uint32_t tag, bool may_be_any, const void *data,
+                             size_t size);
 /* Sends a letter by way of the daemon. Clears `fields`, which may be NULL. */
 void rte_contact_write(rte_contact *contact, rte_letter_kind kind, rte_writer *fields, int fd);
+void rte_contact_write_on(rte_contact *contact, rte_link *link, rte_call call, rte_letter_kind kind,
+                          rte_bytes fields, rte_bytes data);
 /* Takes a letter, and its descriptor unless that is -1. */
 void rte_take_letter(rte_ctx *ctx, rte_reader *body, int fd);
 void rte_contact_review(rte_contact *contact);

@@ -9,6 +9,8 @@
 #   alone           nothing: the job is one process, and `launch` takes only -n 1
 #   tsan            whatever else is asked, with `scenario` built with ThreadSanitizer
 
+load slurm
+
 has_trait() { [[ +$VARIANT+ == *+$1+* ]]; }
 
 PATH=$BUILD/api:$PATH
@@ -21,46 +23,10 @@ HYDRA=mpiexec.mpich
 setup_file() {
   ! has_trait 'hydra?' || need_command "$HYDRA"
   ! has_trait tsan || need_command "$BUILD/tsan/api/scenario"
-  ! has_trait slurm || start_slurm
+  ! has_trait slurm || start_slurm 2 4
 }
 
-teardown_file() {
-  [[ ! -d /run/slurm-test ]] || cat /run/slurm-test/*.pid | xargs kill -KILL
-}
-
-# Makes n1 and n2 the nodes of a Slurm.
-start_slurm() {
-  need_cluster
-  need_command slurmctld
-  local state=/run/slurm-test host
-  export SLURM_CONF=$state/slurm.conf
-  mkdir -p $state/{state,spool-n1,spool-n2} /run/munge
-  cat >"$SLURM_CONF" <<END
-ClusterName=test
-SlurmctldHost=head
-SlurmUser=root
-StateSaveLocation=$state/state
-SlurmdSpoolDir=$state/spool-%n
-SlurmctldPidFile=$state/head.pid
-SlurmdPidFile=$state/%n.pid
-SlurmctldLogFile=$state/head.log
-SlurmdLogFile=$state/%n.log
-ProctrackType=proctrack/linuxproc
-SlurmdParameters=config_overrides
-NodeName=n[1-2] CPUs=4
-PartitionName=all Nodes=ALL Default=YES
-END
-  install -m 600 <(head -c 128 /dev/urandom) $state/key
-  {
-    munged --force --key-file=$state/key --pid-file=$state/munged.pid \
-      --log-file=$state/munged.log --seed-file=$state/seed
-    slurmctld
-    for host in n1 n2; do on $host slurmd; done
-  } 3>&-
-  eventually slurm_is_idle
-}
-
-slurm_is_idle() { [[ $(sinfo --noheader --states idle --format %D) == 2 ]]; }
+teardown_file() { stop_slurm; }
 
 in_time() { timeout --foreground --signal KILL "$DEADLINE" "$@"; }
 

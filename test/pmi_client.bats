@@ -2,42 +2,18 @@
 # Our PMI client, under the real launchers of others.
 
 load helpers
+load slurm
 
 hydra4() { timeout --signal KILL "$DEADLINE" mpiexec.mpich -hosts n1,n2 "$@"; }
 hydra5() { timeout --signal KILL "$DEADLINE" "${MPICH5:-/opt/mpich5}/bin/mpiexec" -hosts n1,n2 "$@"; }
 slurm() { timeout --signal KILL "$DEADLINE" srun --mpi=pmi2 -N2 "$@"; }
 
-slurm_is_up() { [[ $(sinfo --noheader --states idle --format %D) == 2 ]]; }
-
-setup_file() {
-  [[ -d /run/testcluster ]] && command -v slurmctld >/dev/null || return 0
-  local state=/run/slurm-test node
-  mkdir -p $state/{state,n1,n2} /run/munge
-  export SLURM_CONF=$state/slurm.conf
-  printf '%s\n' ClusterName=test SlurmctldHost=head SlurmUser=root StateSaveLocation=$state/state \
-    SlurmdSpoolDir=$state/%n SlurmctldPidFile=$state/head.pid SlurmdPidFile=$state/%n.pid \
-    SlurmctldLogFile=$state/head.log SlurmdLogFile=$state/%n.log ProctrackType=proctrack/linuxproc \
-    SlurmdParameters=config_overrides 'NodeName=n[1-2] CPUs=4' \
-    'PartitionName=all Nodes=ALL Default=YES' >$SLURM_CONF
-  (umask 077 && head -c 128 /dev/urandom >$state/key)
-  {
-    munged --force --key-file=$state/key --pid-file=$state/munged.pid \
-      --log-file=$state/munged.log --seed-file=$state/seed
-    slurmctld
-    for node in n1 n2; do on $node slurmd; done
-  } 3>&-
-  eventually slurm_is_up
-}
-
-teardown_file() {
-  [[ ! -d /run/slurm-test ]] || cat /run/slurm-test/*.pid | xargs kill -KILL
-}
+setup_file() { start_slurm 2 4; }
+teardown_file() { stop_slurm; }
 
 setup() {
-  need_cluster
   need_command mpiexec.mpich
   need_command "${MPICH5:-/opt/mpich5}/bin/mpiexec"
-  need_command slurmctld
   common_setup
   CLIENT=$BUILD/programs/own-client
 }
