@@ -192,9 +192,7 @@ static uint32_t count_universe(const rte_mapping *mapping)
             continue;
         if (machine->slots == RTE_NONE && !machine->hardware)
             return 0;
-        slots += machine->slots != RTE_NONE
-                     ? machine->slots
-                     : machine->hardware->layers[mapping->rules.slot_level].count;
+        slots += rte_machine_slots(machine, mapping->rules.slot_level);
     }
     return (uint32_t)RTE_MIN(slots, INT32_MAX);
 }

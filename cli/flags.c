@@ -269,9 +269,8 @@ static rte_status take_map_file(rte_draft *draft, const char *method, const char
         return rte_fail(draft->error, RTE_EINVAL, "file= goes only with rankfile and seq");
     if (set_text_once(draft, &draft->options->spec.policy.map_by, "seq"))
         return draft->error->status;
-    /* The sequence replaces any host file. */
-    draft->options->spec.hosts = (rte_host_list){ 0 };
-    return load_host_file(draft, &draft->options->spec.hosts, name);
+    draft->sequence = (rte_host_list){ 0 };
+    return load_host_file(draft, &draft->sequence, name);
 }
 
 /* The mapper reads the value, except for a file= in it and modifiers that stand alone. */
@@ -545,7 +544,19 @@ static rte_status take_agent_kind(rte_draft *draft, const char *value)
     return take_agent_path(draft, value);
 }
 
-/* The row's value is the prefix of the variable. Open MPI also names its agent this way. */
+static rte_status take_mca_oversubscribe(rte_draft *draft, const char *setting)
+{
+    static const char *const words[] = { "0", "1", "false", "true", "no", "yes" };
+    for (size_t i = 0; i < RTE_COUNT(words); i++) {
+        if (strcasecmp(setting, words[i]) == 0) {
+            draft->options->spec.policy.oversubscribe |= i % 2 == 1;
+            return RTE_OK;
+        }
+    }
+    return fail_expected(draft, "0 or 1", setting);
+}
+
+/* The row's value is the prefix of the variable. Some parameters are for the launcher instead. */
 static rte_status take_mca(rte_draft *draft, const char *value)
 {
     const char *setting = strchr(value, '=') + 1;
@@ -555,6 +566,14 @@ static rte_status take_mca(rte_draft *draft, const char *value)
         return take_agent(draft, setting);
     if (rte_starts_with(value, "plm_rsh_args=") || rte_starts_with(value, "plm_ssh_args="))
         return rte_words_split(&draft->agent_options, setting, draft->pool, draft->error);
+    if (rte_starts_with(value, "orte_default_hostfile="))
+        return load_host_file(draft, &draft->options->spec.hosts, setting);
+    if (rte_starts_with(value, "rmaps_base_mapping_policy="))
+        return take_map_by(draft, setting);
+    if (rte_starts_with(value, "hwloc_base_binding_policy="))
+        return set_text_once(draft, &draft->options->spec.policy.bind_to, setting);
+    if (rte_starts_with(value, "rmaps_base_oversubscribe="))
+        return take_mca_oversubscribe(draft, setting);
     if (!draft->flag->value)
         return rte_fail(draft->error, RTE_EINVAL, "%.*s is not supported: there is no PRRTE here",
                         (int)(setting - value - 1), value);

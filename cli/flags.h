@@ -16,6 +16,7 @@ typedef struct rte_draft {
     const char *directory;       /* ours, once it has been asked for */
     const char *app_file;
     const char *map_modifiers; /* such as ":NOLOCAL:PE=2", to go after --map-by; or NULL */
+    rte_host_list sequence;    /* from seq:file=, to take the place of the host list */
     rte_strings agent_options; /* to go after the agent */
 } rte_draft;
 

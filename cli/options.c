@@ -40,15 +40,25 @@ static bool needs_no_program(const rte_options *options)
            options->action == RTE_ACTION_STOP;
 }
 
+/* A flag in an operand's place means that the operand was left out. */
+static const char *next_operand(unread_words *words)
+{
+    const char *word = words->count ? *words->next : "";
+    return *word == '-' && rte_flag_find(word, strcspn(word, "=")) ? NULL
+                                                                   : next_command_word(words);
+}
+
 /* Returns the flag's operands as one word, or NULL. `attached` is what followed an = in the flag.
  */
 static const char *read_operands(const rte_flag *flag, const char *attached, unread_words *words,
                                  rte_pool *pool)
 {
-    const char *first = attached ? attached : next_command_word(words);
+    const char *first = attached ? attached : next_operand(words);
     if (!first || strcmp(flag->operands, RTE_FLAG_PAIR) != 0 || strchr(first, '='))
         return first;
-    const char *second = next_command_word(words);
+    /* The agent has flags of its own, some spelt like ours. */
+    bool for_agent = strcmp(first, "plm_rsh_args") == 0 || strcmp(first, "plm_ssh_args") == 0;
+    const char *second = for_agent ? next_command_word(words) : next_operand(words);
     return second ? rte_pool_format(pool, "%s=%s", first, second) : NULL;
 }
 
@@ -177,6 +187,15 @@ static rte_status read_app_line(rte_draft *draft, const char *line)
     return read_programs(draft, &(unread_words){ words.items, words.count });
 }
 
+/* Unless the job has a list of its own, the first program's hosts serve the later ones too. */
+static void share_first_hosts(rte_spec *spec, rte_app *first)
+{
+    if (spec->hosts.count == 0) {
+        spec->hosts = first->hosts;
+        first->hosts = (rte_host_list){ 0 };
+    }
+}
+
 /* What the command line said of one program holds for each of the file's. */
 static rte_status read_app_file(rte_draft *draft)
 {
@@ -191,7 +210,10 @@ static rte_status read_app_file(rte_draft *draft)
     for (const char *line; (line = rte_lines_next(&lines));)
         if (read_app_line(draft, line))
             return rte_lines_blame(&lines, draft->error);
-    if (draft->options->spec.app_count == 0 && !only_prints(draft->options))
+    rte_spec *spec = &draft->options->spec;
+    if (spec->app_count)
+        share_first_hosts(spec, spec->apps);
+    else if (!only_prints(draft->options))
         return rte_fail(draft->error, RTE_EINVAL, "%s names no program", draft->app_file);
     return RTE_OK;
 }
@@ -202,11 +224,7 @@ static rte_status read_command_line(rte_draft *draft, unread_words *words)
     rte_status status = read_program(draft, words);
     if (status || only_prints(draft->options))
         return status;
-    /* Unless the job has a list of its own, the first program's hosts serve the later ones too. */
-    if (spec->hosts.count == 0) {
-        spec->hosts = draft->app.hosts;
-        draft->app.hosts = (rte_host_list){ 0 };
-    }
+    share_first_hosts(spec, &draft->app);
     if (draft->app_file && draft->app.argv.count == 0 && words->count == 0)
         return read_app_file(draft);
     if (add_drafted_app(draft) || read_programs(draft, words))
@@ -291,6 +309,11 @@ static rte_status finish_options(rte_draft *draft)
     if (draft->map_modifiers)
         policy->map_by = rte_pool_format(
             draft->pool, "%s%s", policy->map_by ? policy->map_by : "slot", draft->map_modifiers);
+
+    if (draft->sequence.count && options->spec.app_count) {
+        options->spec.hosts = draft->sequence;
+        options->spec.apps[0].hosts = draft->common.hosts = (rte_host_list){ 0 };
+    }
 
     rte_strings *agent = &options->settings.agent;
     if (draft->agent_options.count && agent->count == 0)

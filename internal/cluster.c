@@ -114,8 +114,16 @@ void rte_cluster_enrol(rte_cluster *cluster, rte_machine *machine)
 {
     machine->roll = cluster->roster_size++;
     machine->slots = machine->max_slots = RTE_NONE;
+    machine->least_slots = 1;
     machine->elastic = false;
     cluster->roster[machine->roll] = machine;
+}
+
+uint32_t rte_machine_slots(const rte_machine *machine, rte_level level)
+{
+    if (machine->slots != RTE_NONE)
+        return machine->slots;
+    return RTE_MAX(machine->hardware->layers[level].count, machine->least_slots);
 }
 
 void rte_cluster_cut_roster(rte_cluster *cluster, uint32_t size)

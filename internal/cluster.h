@@ -12,6 +12,7 @@ typedef struct rte_machine {
     uint32_t number;
     uint32_t roll;            /* its index on the roster, or RTE_NONE */
     uint32_t slots;           /* RTE_NONE: one for each core */
+    uint32_t least_slots;     /* with one for each core: what a later list has raised that to */
     uint32_t max_slots, used; /* RTE_NONE: no limit */
     bool elastic;             /* it came from a list that may be oversubscribed unasked */
 
@@ -40,6 +41,8 @@ rte_status rte_cluster_meet(rte_cluster *cluster, const char *name, const char *
                             rte_machine **machine, rte_error *error);
 /* Puts a host at the end of the roster, with no limit and one slot for each core. */
 void rte_cluster_enrol(rte_cluster *cluster, rte_machine *machine);
+/* A host's slots, given that each `level` makes one. Needs its topology unless a list gave them. */
+uint32_t rte_machine_slots(const rte_machine *machine, rte_level level);
 /* Takes off the roster all but the first `size` hosts. */
 void rte_cluster_cut_roster(rte_cluster *cluster, uint32_t size);
 

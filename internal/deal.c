@@ -15,7 +15,8 @@ typedef struct rte_stop {
     rte_machine *machine;
     uint32_t share;     /* the slots that the list gives it, or RTE_NONE for one a core */
     uint32_t order;     /* the same for all the stops at one host */
-    uint32_t dealt;     /* to this program */
+    uint32_t dealt;     /* to this program; under ppr, to the pattern so far */
+    uint32_t earlier;   /* the host's ranks before this program */
     uint32_t vacancies; /* for this program, or RTE_NONE if not yet counted */
     struct rte_stop *next_open;
 } rte_stop;
@@ -41,8 +42,10 @@ static void grant_slots(rte_mapping *mapping, const rte_stop *stop, bool first_l
     rte_machine *machine = stop->machine;
     if (first_list)
         machine->slots = stop->share;
-    else if (machine->roll >= mapping->old_roster_size && stop->share != RTE_NONE)
-        machine->slots = RTE_MAX(machine->slots, machine->used + stop->share);
+    if (first_list || machine->roll < mapping->old_roster_size || stop->share == RTE_NONE)
+        return;
+    uint32_t *slots = machine->slots == RTE_NONE ? &machine->least_slots : &machine->slots;
+    *slots = RTE_MAX(*slots, machine->used + stop->share);
 }
 
 /* Makes a stop for each entry in `entries`, and one for each host in `hosts`. */
@@ -143,6 +146,7 @@ rte_status rte_tour_plan(rte_mapping *mapping, const rte_host_list *list, rte_to
 typedef enum deal_limit {
     DEAL_TO_SHARE, /* the slots that this list gives the host */
     DEAL_TO_SLOTS, /* all the host's slots, which another list may have given */
+    DEAL_TO_CPUS,  /* the CPUs that PE=n takes, whatever the slots */
     DEAL_EXCESS,   /* max_slots, with the least overloaded hosts served first */
     DEAL_TO_MAX    /* max_slots */
 } deal_limit;
@@ -152,7 +156,7 @@ typedef struct rank_dealer {
     const rte_rules *rules;
     rte_tour *tour;
     uint32_t left;        /* ranks to deal */
-    uint32_t skip;        /* helpings that earlier programs had of a tour that cycles */
+    uint32_t skip;        /* helpings that earlier programs had of a pattern or a cycle */
     uint32_t blind_guess; /* of any count on a host */
 } rank_dealer;
 
@@ -174,8 +178,10 @@ static uint32_t count_objects(rank_dealer *dealer, rte_machine *machine, rte_lev
 
 static uint32_t count_slots(rank_dealer *dealer, rte_machine *machine)
 {
-    return machine->slots != RTE_NONE ? machine->slots
-                                      : count_objects(dealer, machine, dealer->rules->slot_level);
+    if (machine->slots != RTE_NONE)
+        return machine->slots;
+    uint32_t cores = count_objects(dealer, machine, dealer->rules->slot_level);
+    return RTE_MAX(cores, machine->least_slots);
 }
 
 /* With PE=n a host is full once its CPUs are, whatever its slots. */
@@ -184,14 +190,14 @@ static uint32_t room_on_cpus(rank_dealer *dealer, rte_stop *stop)
     const rte_rules *rules = dealer->rules;
     if (!rules->pe || rules->overload == RTE_ALLOWED || rules->dealing == RTE_DEAL_PATTERN)
         return RTE_NONE;
+    uint32_t dealt = stop->machine->used - stop->earlier; /* at any of the host's stops */
     if (!rte_mapping_sees(dealer->mapping, stop->machine)) {
         const rte_hardware *like = dealer->mapping->cluster->smallest;
-        return like ? surplus(like->layers[rules->cpu_level].count / rules->pe, stop->dealt)
-                    : RTE_NONE;
+        return like ? surplus(like->layers[rules->cpu_level].count / rules->pe, dealt) : RTE_NONE;
     }
     if (stop->vacancies == RTE_NONE)
         stop->vacancies = rte_seat_vacancies(rules, stop->machine);
-    return surplus(stop->vacancies, stop->dealt);
+    return surplus(stop->vacancies, dealt);
 }
 
 /* How many of `wanted` more ranks fit. */
@@ -205,18 +211,32 @@ static uint32_t room_at(rank_dealer *dealer, rte_stop *stop, deal_limit limit, u
     wanted = RTE_MIN(wanted, on_cpus);
     if (limit == DEAL_TO_SHARE)
         wanted = RTE_MIN(wanted, surplus(stop->share, stop->dealt));
-    if (machine->slots == RTE_NONE && machine->used + wanted <= 1)
-        return wanted; /* any host has one core */
+    if (limit == DEAL_TO_CPUS)
+        return wanted;
+    if (machine->slots == RTE_NONE && machine->used + wanted <= machine->least_slots)
+        return wanted; /* it has these, however few its cores */
     uint32_t free_slots = surplus(count_slots(dealer, machine), machine->used);
     return RTE_MIN(wanted, free_slots);
 }
 
 /* The walk */
 
+/* Whether a tour that cycles leaves a host once PE=n has filled its CPUs. -ppn is kept exactly. */
+static bool cycles_by_cpus(const rank_dealer *dealer)
+{
+    const rte_rules *rules = dealer->rules;
+    return dealer->tour->cycles && rules->dealing == RTE_DEAL_FILL && rules->pe &&
+           rules->overload != RTE_ALLOWED && !rules->ranks_per_pass;
+}
+
 /* How many ranks a visit brings, room permitting. */
 static uint32_t helping_size(rank_dealer *dealer, rte_stop *stop)
 {
     const rte_rules *rules = dealer->rules;
+    if (cycles_by_cpus(dealer)) {
+        uint32_t fit = count_objects(dealer, stop->machine, rules->cpu_level) / rules->pe;
+        return RTE_MIN(stop->share, RTE_MAX(fit, 1));
+    }
     if (dealer->tour->cycles)
         return rules->dealing == RTE_DEAL_SEQ ? 1 : stop->share;
     if (rules->dealing == RTE_DEAL_FILL)
@@ -278,16 +298,36 @@ static uint64_t natural_count(rank_dealer *dealer)
 
 /* Methods, and their refusals */
 
+static const char *slot_remedy(rank_dealer *dealer)
+{
+    const rte_rules *rules = dealer->rules;
+    const rte_tour *tour = dealer->tour;
+    bool all_at_max = true;
+    for (rte_stop *stop = tour->stops; stop < tour->stops + tour->count; stop++) {
+        const rte_machine *machine = stop->machine;
+        if (machine->used >= machine->max_slots)
+            continue;
+        all_at_max = false;
+        if (machine->hardware && room_on_cpus(dealer, stop) == 0)
+            return rte_pool_format(
+                &dealer->mapping->pool,
+                "with PE=%u a slot also takes %u free %ss, and %s has %u in all; add hosts, or "
+                "lower PE or -n",
+                rules->pe, rules->pe, rte_level_name(rules->cpu_level), machine->host.name,
+                machine->hardware->layers[rules->cpu_level].count);
+    }
+    if (all_at_max)
+        return "max_slots allows no more";
+    return rules->oversubscribe == RTE_FORBIDDEN ? "add hosts or slots, or drop NOOVERSUBSCRIBE"
+                                                 : "add hosts or slots, or use --oversubscribe";
+}
+
 static rte_status refuse_for_slots(rank_dealer *dealer, uint32_t count)
 {
     const rte_rules *rules = dealer->rules;
-    const char *remedy = "add hosts or slots, or use --oversubscribe";
-    if (dealer->tour->elastic)
-        remedy = "max_slots allows no more";
-    else if (rules->oversubscribe == RTE_FORBIDDEN)
-        remedy = "add hosts or slots, or drop NOOVERSUBSCRIBE";
-    else if (rules->pe)
-        remedy = "with PE=n a slot also takes n free cores; add hosts, or lower PE or -n";
+    const char *remedy = slot_remedy(dealer);
+    if (!remedy)
+        return rte_fail_memory(dealer->mapping->error);
     uint32_t room = count - dealer->left, earlier = dealer->mapping->pick_count - room;
     return rte_fail(dealer->mapping->error, RTE_ENOSLOTS,
                     "not enough slots: %u ranks, but only %u slot%s%s\n%s", earlier + count,
@@ -301,7 +341,8 @@ static rte_status deal_pattern(rank_dealer *dealer, uint32_t count)
     const rte_rules *rules = dealer->rules;
     rte_tour *tour = dealer->tour;
     for (rte_stop *stop = tour->stops; stop < tour->stops + tour->count && dealer->left; stop++) {
-        uint32_t helping = next_helping(dealer, stop, DEAL_TO_SLOTS, 0);
+        uint32_t skip = dealer->skip, helping = next_helping(dealer, stop, DEAL_TO_SLOTS, 0);
+        stop->dealt = skip - dealer->skip;
         uint32_t room = room_at(dealer, stop, tour->elastic ? DEAL_TO_MAX : DEAL_TO_SLOTS, helping);
         if (room < helping && !dealer->mapping->guessed)
             return rte_fail(dealer->mapping->error, RTE_ENOSLOTS,
@@ -309,15 +350,23 @@ static rte_status deal_pattern(rank_dealer *dealer, uint32_t count)
                             "%u\n%s",
                             rules->per_object, rte_level_name(rules->map_level), helping,
                             stop->machine->host.name, room,
-                            tour->elastic ? "max_slots allows no more"
-                                          : "add slots, or use --oversubscribe");
+                            stop->machine->used + room >= stop->machine->max_slots
+                                ? "max_slots allows no more"
+                                : "add slots, or use --oversubscribe");
         give_ranks(dealer, stop, helping);
     }
     if (dealer->left)
         return rte_fail(dealer->mapping->error, RTE_ENOSLOTS,
-                        "%u ranks, but ppr:%u:%s places only %u on these hosts", count,
-                        rules->per_object, rte_level_name(rules->map_level), count - dealer->left);
+                        "%u ranks, but ppr:%u:%s places only %u on these hosts",
+                        tour->dealt + count, rules->per_object, rte_level_name(rules->map_level),
+                        tour->dealt + count - dealer->left);
     return RTE_OK;
+}
+
+static bool pattern_is_used_up(rank_dealer *dealer)
+{
+    rte_stop *last = &dealer->tour->stops[dealer->tour->count - 1];
+    return last->dealt > 0 && last->dealt == helping_size(dealer, last);
 }
 
 static rte_status deal_by_method(rank_dealer *dealer, uint32_t count)
@@ -334,6 +383,8 @@ static rte_status deal_by_method(rank_dealer *dealer, uint32_t count)
                 tour->dealt + count, tour->count);
         deal_rounds(dealer, loosest, 1);
     } else if (tour->cycles || (tour->elastic && tour->count == 1)) {
+        if (tour->elastic && cycles_by_cpus(dealer))
+            deal_rounds(dealer, DEAL_TO_CPUS, RTE_NONE);
         /* A single host takes them all, so a plain local job never counts its cores. */
         deal_rounds(dealer, loosest, RTE_NONE);
     } else {
@@ -355,11 +406,17 @@ rte_status rte_tour_deal(rte_mapping *mapping, rte_tour *tour, uint32_t count)
         return rte_fail(mapping->error, RTE_ENOSLOTS, "no host can take a rank: each one %s",
                         mapping->rules.no_local ? "is excluded by NOLOCAL, has 0 slots or is lost"
                                                 : "has 0 slots or is lost");
+    if (mapping->rules.dealing == RTE_DEAL_PATTERN) {
+        if (count == 0 || pattern_is_used_up(&dealer))
+            tour->dealt = 0;
+        dealer.skip = tour->dealt;
+    }
     for (rte_stop *stop = tour->stops; stop < tour->stops + tour->count; stop++) {
         stop->dealt = 0;
+        stop->earlier = stop->machine->used;
         stop->vacancies = RTE_NONE;
     }
-    uint64_t natural = tour->cycles || count == 0 ? natural_count(&dealer) : 0;
+    uint64_t natural = (tour->cycles && tour->dealt) || count == 0 ? natural_count(&dealer) : 0;
     if (tour->cycles && natural > 0)
         dealer.skip = (uint32_t)(tour->dealt % natural);
     /* A program has at least one rank, even if that takes a refusal. */

@@ -208,6 +208,15 @@ static uint32_t card_distance(const rte_hardware *hardware, const rte_card *nic,
     return least;
 }
 
+/* Distance comes first. CPUs that span objects are equally far from many cards, so next is whether
+ * the card is beside any of them, and last its load. */
+static uint64_t card_cost(const rte_hardware *hardware, const rte_card *nic, rte_range cpus,
+                          uint32_t load)
+{
+    bool apart = nic->near.end <= cpus.first || cpus.end <= nic->near.first;
+    return (uint64_t)card_distance(hardware, nic, cpus) << 33 | (uint64_t)apart << 32 | load;
+}
+
 uint32_t rte_devices_nearest(const rte_devices *devices, const rte_hardware *hardware,
                              const uint32_t *load, rte_range cpus)
 {
@@ -215,7 +224,7 @@ uint32_t rte_devices_nearest(const rte_devices *devices, const rte_hardware *har
     uint64_t best_cost = UINT64_MAX;
     for (uint32_t i = 0; i < hardware->nic_count; i++) {
         const rte_card *nic = &hardware->nics[i];
-        uint64_t cost = (uint64_t)card_distance(hardware, nic, cpus) << 32 | load[i];
+        uint64_t cost = card_cost(hardware, nic, cpus, load[i]);
         if (cost >= best_cost)
             continue;
         const char *ignored = card_value(devices, nic, DEVICE_IGNORE_KEY);

@@ -74,7 +74,8 @@ static bool was_set_for_a_rank(const char *variable)
         "OMPI_COMM_WORLD_ OMPI_UNIVERSE_SIZE= OMPI_NUM_APP_CTX= OMPI_COMMAND= PMIX_ "
         "SLURM_PROCID= SLURM_LOCALID= SLURM_GTIDS= SLURM_TASK_PID= SLURM_STEP SLURM_SRUN_ "
         "SLURM_CPU_BIND SLURM_MPI_TYPE= ";
-    return (has_prefix_in(variable, prefixes) && !rte_starts_with(variable, "PMIX_MCA_")) ||
+    return (has_prefix_in(variable, prefixes) &&
+            !has_prefix_in(variable, "PMIX_MCA_ PMIX_INSTALL_PREFIX= ")) ||
            rte_mpi_set_variable(variable);
 }
 
@@ -181,6 +182,8 @@ int rte_program_prepare(rte_job *job, const rte_app *app, rte_program *program, 
 {
     program->argv = app->argv;
     program->env = app_environment(job, app);
+    /* Otherwise gfortran holds a rank's output back until its buffer is full. */
+    rte_env_default(&program->env, &job->pool, "GFORTRAN_UNBUFFERED_PRECONNECTED=y");
     int exit_status = check_directory(app->directory, why);
     if (exit_status == 0)
         exit_status = find_app_file(job, app, program, why);
@@ -208,6 +211,8 @@ static void add_identity(const rte_job *job, uint32_t local, rte_strings *env, r
           { "RTE_LOCAL_RANK", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK",
             "OMPI_COMM_WORLD_NODE_RANK" } },
         { job->local_count, { "RTE_LOCAL_SIZE", "MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE" } },
+        { job->universe ? job->universe : job->size, { "OMPI_UNIVERSE_SIZE" } },
+        { (uint32_t)job->spec.app_count, { "OMPI_NUM_APP_CTX" } },
         { RTE_FD_PMI, { "PMI_FD" } },
         { RTE_FD_DOOR, { "RTE_FD" } },
         { 1, { job->spec.parent.job && job->spec.pmi_keys.count ? "PMI_SPAWNED" : NULL } },

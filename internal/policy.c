@@ -56,11 +56,21 @@ static bool read_map_method(rte_rules *rules, char **rest)
     return true;
 }
 
+static bool read_pe(rte_rules *rules, const char *word)
+{
+    uint32_t earlier = rules->pe;
+    if (!read_positive(word, RTE_MAX_THREADS, &rules->pe))
+        return false;
+    if (earlier && earlier != rules->pe)
+        rules->rival_pe = earlier;
+    return true;
+}
+
 static bool read_map_modifier(rte_rules *rules, char *word)
 {
     const char *key = rte_text_field(&word, "=");
     if (word)
-        return says(key, "pe") && read_positive(rte_text_trim(word), RTE_MAX_THREADS, &rules->pe);
+        return says(key, "pe") && read_pe(rules, rte_text_trim(word));
     if (says(key, "span") && rules->dealing <= RTE_DEAL_ROTATE)
         rules->dealing = RTE_DEAL_ROTATE;
     else if (says(key, "oversubscribe") && rules->oversubscribe != RTE_FORBIDDEN)
@@ -138,6 +148,13 @@ static rte_status check_rules(const rte_rules *rules, const rte_policy *policy, 
     bool by_file = rules->dealing == RTE_DEAL_RANKFILE;
     bool binds_cpus = rules->binds && rules->bind_level == rules->cpu_level;
     const char *cpu = rte_level_name(rules->cpu_level);
+    if (rules->rival_pe)
+        return rte_fail(error, RTE_EINVAL,
+                        "PE=%u contradicts PE=%u; give one PE or --cpus-per-proc", rules->pe,
+                        rules->rival_pe);
+    if (rules->ranks_per_pass && rules->dealing > RTE_DEAL_ROTATE)
+        return rte_fail(error, RTE_EINVAL, "-ppn contradicts mapping by %.100s: drop one",
+                        policy->map_by);
     if (by_file && !policy->rankfile_text)
         return rte_fail(error, RTE_EINVAL, "name the rankfile: --map-by rankfile:file=FILE");
     if (by_file && (rules->pe || rules->no_local || policy->rank_by))

@@ -41,6 +41,7 @@ typedef struct rte_rules {
     rte_level bind_level;
     rte_level cpu_level;  /* what a rank occupies: cores or hardware threads */
     uint32_t pe;          /* how many of them, or 0 if PE was not given */
+    uint32_t rival_pe;    /* an earlier PE that differs, or 0 */
     rte_consent overload; /* more ranks than CPUs */
     bool nics;
 } rte_rules;

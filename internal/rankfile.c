@@ -123,6 +123,13 @@ static rte_status name_span_threads(rankfile_reader *reader, const rte_machine *
     return RTE_OK;
 }
 
+static bool has_no_free_slot(rte_mapping *mapping, rte_machine *machine)
+{
+    if (machine->slots == RTE_NONE && !rte_mapping_sees(mapping, machine))
+        return false;
+    return machine->used >= rte_machine_slots(machine, mapping->rules.slot_level);
+}
+
 static rte_status place_rankfile_line(rankfile_reader *reader, const rankfile_line *line,
                                       uint32_t app)
 {
@@ -133,6 +140,10 @@ static rte_status place_rankfile_line(rankfile_reader *reader, const rankfile_li
     if (machine->used >= machine->max_slots)
         return rte_fail(reader->error, RTE_ENOSLOTS, "%s has max_slots=%u", machine->host.name,
                         machine->max_slots);
+    if (mapping->rules.oversubscribe == RTE_FORBIDDEN && has_no_free_slot(mapping, machine))
+        return rte_fail(reader->error, RTE_ENOSLOTS,
+                        "%s has no slot left; add slots, or drop NOOVERSUBSCRIBE",
+                        machine->host.name);
     rte_pick *pick = rte_mapping_pick(mapping, machine);
     pick->place.app = app;
     if ((!mapping->rules.binds && !mapping->rules.nics) || !rte_mapping_sees(mapping, machine))

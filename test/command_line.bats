@@ -172,3 +172,24 @@ C
   assert_contains "$output" "Test command: $RTERUN"
   [[ $output =~ ranks3\ \.+\ +Passed && $output =~ ranks2\ \.+\*+Failed ]]
 }
+
+@test "a missing operand does not swallow the next flag" {
+  run -2 --separate-stderr rterun --wdir --oversubscribe -n 1 true
+  assert_message "--wdir must be followed by DIR"
+  run -2 --separate-stderr rterun -x -n 2 true
+  assert_message "-x must be followed by"
+  run -2 --separate-stderr rterun --mca btl -n 2 true
+  assert_message "--mca must be followed by"
+  run -0 rterun -n 1 --mca plm_rsh_args -q -genv A=-n -genv B -O2 printenv A B
+  assert_equal "$output" $'-n\n-O2'
+}
+
+@test "ranks get the variables that programs expect of mpirun and mpiexec" {
+  local report='echo "$OMPI_NUM_APP_CTX $OMPI_UNIVERSE_SIZE $GFORTRAN_UNBUFFERED_PRECONNECTED"'
+  unset GFORTRAN_UNBUFFERED_PRECONNECTED
+  run -0 rterun --host localhost:5 -n 1 sh -c "$report" : -n 1 true
+  assert_equal "$output" "2 5 y"
+  GFORTRAN_UNBUFFERED_PRECONNECTED=n PMIX_INSTALL_PREFIX=/opt/pmix \
+    run -0 rterun -n 1 printenv GFORTRAN_UNBUFFERED_PRECONNECTED PMIX_INSTALL_PREFIX
+  assert_equal "$output" $'n\n/opt/pmix'
+}

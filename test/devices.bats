@@ -105,3 +105,11 @@ bad_file() {
   assert_equal "$(jq 'has("nic")' <<<"$output")" true
   assert_equal "$stderr" ""
 }
+
+@test "a rank that spans NUMA nodes gets a card on one of them" {
+  nics 96em64t-4n4d3ca2co-pci --device-params default.ini --host a:99 --map-by slot:PE=24
+  local beside
+  read -ra beside <<<"$names"
+  nics 96em64t-4n4d3ca2co-pci --device-params default.ini --host a:99 --map-by slot:PE=48
+  assert_equal "$names" "${beside[0]} ${beside[2]}"
+}

@@ -292,3 +292,86 @@ rank 2 on b: [BB/..][../..] CPUs 0-1"
   done
   [[ ! -e logins ]]
 }
+
+@test "a program with a count carries on where the pattern stopped" {
+  imagine "$SMALL" -N 2 --host a:2,b:2 -n 2 true : -n 2
+  assert_equal "$output" "a a b b"
+  imagine "$SMALL" -N 2 --host a:4,b:4 -n 1 true : -n 3 true : -n 1
+  assert_equal "$output" "a a b b a"
+  imagine "$LARGE" --map-by ppr:1:package --host a:4 -n 1 true : -n 1
+  assert_equal "$output" "a/0-7 a/8-15"
+  refused "$SMALL" -N 2 --host a:4,b:4 -n 3 true : -n 2
+  assert_message "5 ranks" "only 4"
+}
+
+@test "a sequence file replaces the host list, wherever that stands" {
+  printf 'b\na\nb\n' >sequence
+  printf 'a slots=4\nb slots=4\n' >hosts
+  imagine "$SMALL" --host a:4,b:4 --map-by seq:file=sequence
+  assert_equal "$output" "b a b"
+  imagine "$SMALL" --map-by seq:file=sequence --hostfile hosts --host a
+  assert_equal "$output" "b a b"
+}
+
+@test "the hosts of an app file's first line serve the later lines" {
+  printf 'a slots=2\nb slots=2\n' >hosts
+  printf '%s\n' '-n 1 --hostfile hosts true' '-n 2 true' >apps
+  run -0 rterun --dry-run --json --topology "$SMALL" --app apps
+  assert_equal "$(jq -r .host <<<"$output" | xargs)" "a a b"
+}
+
+@test "Open MPI's parameters for placement act as their flags" {
+  printf 'a slots=1\nb slots=1\n' >hosts
+  imagine "$SMALL" --mca orte_default_hostfile hosts --mca rmaps_base_mapping_policy node \
+    --mca hwloc_base_binding_policy core --mca rmaps_base_oversubscribe 1 -n 4
+  assert_equal "$output" "a/0 b/0 a/1 b/1"
+  refused "$SMALL" --hostfile hosts --mca rmaps_base_oversubscribe false -n 4
+  assert_message "2 slots"
+  refused "$SMALL" --mca rmaps_base_oversubscribe maybe
+  assert_message maybe
+}
+
+@test "placements that contradict each other are refused" {
+  printf 'rank 0=a slot=0\nrank 1=a slot=1\n' >ranks
+  local other
+  for other in -N=2 --map-by=ppr:1:core --map-by=seq --rankfile=ranks; do
+    refused "$SMALL" --host a:4 -ppn 2 "$other"
+    assert_message "-ppn contradicts"
+  done
+  refused "$SMALL" --cpus-per-proc 1 --map-by slot:PE=2
+  assert_message PE=1 PE=2
+  imagine "$SMALL" --host a:1 --cpus-per-proc 2 --map-by slot:PE=2
+  refused "$SMALL" --host a:1 --rankfile ranks --nooversubscribe
+  assert_message ranks:2 NOOVERSUBSCRIBE
+  imagine "$SMALL" --rankfile ranks --nooversubscribe
+}
+
+@test "Hydra's lists use every host's cores before they share any" {
+  imagine "$SMALL" -hosts a:4,b:4 --map-by slot:PE=2 -n 4
+  assert_equal "$output" "a/0-1 a/2-3 b/0-1 b/2-3"
+  imagine "$SMALL" -hosts a:2,b:1 --map-by slot:PE=2 -n 4
+  assert_equal "$output" "a/0-1 a/2-3 b/0-1 b/2-3"
+  imagine "$SMALL" -hosts a,a,a,b --map-by slot:PE=2 -n 4
+  assert_equal "$output" "a/0-1 a/2-3 b/0-1 b/2-3"
+  imagine "$SMALL" -hosts a:4,b:4 --map-by slot:PE=4 -n 4
+  assert_equal "$output" "a/0-3 b/0-3 a/0-3 b/0-3"
+}
+
+@test "a program's list adds slots to a bare host line" {
+  echo a >hosts
+  imagine "$SMALL" --hostfile hosts --host a:6 -n 6
+  assert_equal "$output" "a a a a a a"
+  imagine "$SMALL" --hostfile hosts --host a:1 -n 4
+  refused "$SMALL" --hostfile hosts --host a:6 -n 7
+  assert_message "6 slots"
+}
+
+@test "a refusal names the limit that was reached" {
+  refused "$SMALL" --host a:4 --map-by slot:PE=8 -n 1
+  assert_message PE=8 "a has 4"
+  echo 'a slots=2 max_slots=2' >hosts
+  refused "$SMALL" --hostfile hosts -n 3
+  assert_message "max_slots allows no more"
+  refused "$SMALL" --hostfile hosts -N 3
+  assert_message "max_slots allows no more"
+}
