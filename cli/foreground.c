@@ -327,10 +327,8 @@ int rte_run_in_foreground(rte_options *options, const rte_driver *driver)
         run_job(&job, options);
         error = job.daemon->error;
 
-        rte_watch *watches[] = { &job.patience, &job.time_limit, &job.stopping, &job.progress,
-                                 &job.input_ready };
-        for (size_t i = 0; i < RTE_COUNT(watches); i++)
-            rte_watch_stop(watches[i]);
+        rte_watches_stop((rte_watch *[]){ &job.patience, &job.time_limit, &job.stopping,
+                                          &job.progress, &job.input_ready, NULL });
         for (size_t i = 0; i < RTE_COUNT(job.signals); i++)
             rte_watch_stop(&job.signals[i].watch);
         rte_close(&job.input.fd);

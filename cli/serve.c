@@ -248,10 +248,8 @@ static _Noreturn void serve_in_background(const rte_options *options, int verdic
         stand(&server);
         if (server.daemon->error.status != RTE_OK)
             server.failure = server.daemon->error;
-        rte_watch *watches[] = { &server.caller, &server.accept_again, &server.terminated,
-                                 &server.abandoned };
-        for (size_t i = 0; i < RTE_COUNT(watches); i++)
-            rte_watch_stop(watches[i]);
+        rte_watches_stop((rte_watch *[]){ &server.caller, &server.accept_again, &server.terminated,
+                                          &server.abandoned, NULL });
         /* The sockets stay open until we exit, which is how --stop knows that all is over. */
         RTE_EACH(attachment, client, &server.attachments) {
             client->socket = -1;

@@ -84,7 +84,7 @@ static int compare_names(const void *one, const void *other)
 
 static rte_status check_members(rte_ctx *ctx, const rte_group *group)
 {
-    if (rte_group_index(ctx, group, ctx->self.name) == RTE_NONE)
+    if (group->count == 0 || rte_group_index(ctx, group, ctx->self.name) == RTE_NONE)
         return rte_fail(&ctx->error, RTE_EINVAL, "the caller is not in the group");
     rte_name *sorted = malloc(group->count * sizeof *sorted);
     if (!sorted)

@@ -145,7 +145,7 @@ static rte_status take_other_side(rte_ctx *ctx, const rte_block *news, rte_group
     if (!(*remote = rte_group_new(count)))
         status = rte_fail_memory(&ctx->error);
     bool beside_first = RTE_FAMILY_OF(news->from.job) == RTE_FAMILY_OF(ctx->self.name.job);
-    for (size_t i = 0; i < count && status == RTE_OK; i++) {
+    for (size_t i = 0; *remote && i < count && status == RTE_OK; i++) {
         rte_name name = peers[i].peer.name;
         ((rte_name *)(*remote + 1))[i] = name;
         if (RTE_FAMILY_OF(name.job) != RTE_FAMILY_OF(ctx->self.name.job) &&

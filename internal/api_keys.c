@@ -269,7 +269,7 @@ rte_status rte_unpack_peers(rte_ctx *ctx, rte_buffer *buffer, rte_introduction *
         list[i].is_new = !rte_find_whereabouts(ctx, list[i].peer.name, &known);
     }
     rte_status status = list ? learn_new_records(ctx, &reader) : rte_fail_memory(&ctx->error);
-    for (size_t i = 0; status == RTE_OK && !reader.bad && i < *count; i++)
+    for (size_t i = 0; list && status == RTE_OK && !reader.bad && i < *count; i++)
         status = rte_describe(ctx, list[i].peer.name, &list[i].peer);
     reader.bad = reader.bad || status == RTE_ENOROUTE;
     if (reader.bad)

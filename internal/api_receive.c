@@ -84,7 +84,7 @@ static bool offer_arrival(arrival *message, receive_request *receive)
                          "there is no room for a message of %zu bytes", message->size);
         return false;
     }
-    if (message->received)
+    if (receive->buffer && message->bytes)
         memcpy(receive->buffer, message->bytes, message->received);
     free(message->bytes);
     message->bytes = NULL;
@@ -101,11 +101,10 @@ static bool offer_arrival(arrival *message, receive_request *receive)
 static bool place_arrival(arrival *message, const uint8_t *so_far)
 {
     rte_ctx *ctx = message->from->ctx;
-    message->bytes = message->received ? malloc(message->size) : NULL;
-    if (message->bytes)
-        memcpy(message->bytes, so_far, message->received);
-    else if (message->received)
+    if (so_far && !(message->bytes = malloc(message->size)))
         return false;
+    if (so_far)
+        memcpy(message->bytes, so_far, message->received);
     /* A receive that completes may start others, so each offer begins the search again. */
     for (receive_request *receive = ctx->receives.first; receive && !message->taker;) {
         bool matches = is_match(receive, message);

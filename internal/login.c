@@ -66,9 +66,8 @@ int rte_login_verify(const char *hash)
 
 static void stop_listening(rte_login *login)
 {
-    rte_watch *watches[] = { &login->output, &login->errors, &login->input, &login->timer };
-    for (size_t i = 0; i < RTE_COUNT(watches); i++)
-        rte_watch_stop(watches[i]);
+    rte_watches_stop(
+        (rte_watch *[]){ &login->output, &login->errors, &login->input, &login->timer, NULL });
     rte_handshake_free(login->call);
     login->call = NULL;
 }

@@ -231,10 +231,12 @@ static bool make_directory(rte_preload *preload)
 void rte_preload_start(rte_job *job)
 {
     rte_preload *preload = job->preload = rte_pool_alloc(&job->pool, 1, sizeof *preload);
-    if (preload)
-        *preload = (rte_preload){ .job = job, .writing = -1, .reading = -1 };
-    if (!rte_daemon_check(job->daemon,
-                          preload && (!job->daemon->launcher || start_sending(preload))))
+    if (!preload) {
+        rte_daemon_check(job->daemon, false);
+        return;
+    }
+    *preload = (rte_preload){ .job = job, .writing = -1, .reading = -1 };
+    if (!rte_daemon_check(job->daemon, !job->daemon->launcher || start_sending(preload)))
         return;
     if (job->local_count > 0 && !job->ending && !make_directory(preload)) {
         fail_preload(job, "make", "a directory for the preloaded files");

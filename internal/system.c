@@ -235,3 +235,9 @@ void rte_watch_stop(rte_watch *watch)
     if (watch->fire)
         event_del(&watch->event);
 }
+
+void rte_watches_stop(rte_watch **watches)
+{
+    while (*watches)
+        rte_watch_stop(*watches++);
+}

@@ -68,5 +68,7 @@ bool rte_watch_after(rte_watch *watch, uint32_t ms);
 void rte_watch_soon(rte_watch *watch);
 bool rte_watch_is_started(const rte_watch *watch);
 void rte_watch_stop(rte_watch *watch);
+/* The list ends with NULL. */
+void rte_watches_stop(rte_watch **watches);
 
 #endif
