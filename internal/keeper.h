@@ -20,6 +20,10 @@ typedef struct rte_keeper_plan {
     uint32_t terminal_rows, terminal_columns;
     uint32_t grace_ms;
     int door;
+    /* A session of their own keeps the ranks from a terminal. Where there is none it is better left
+     * out, since the kernel schedules sessions as groups, and that makes each switch cost more. */
+    bool stays_in_session;
+    bool stirs; /* see stir.h */
 
     void *context;
     /* Runs in the keeper, on several threads: fills in all of `command` but its descriptors. */

@@ -6,6 +6,7 @@
 #include "internal/keeper.h"
 
 #include "internal/spec.h"
+#include "internal/stir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -214,8 +215,8 @@ static uint32_t index_of_running(keeper_state *keeper, pid_t pid)
 static void signal_other_group(void *context, pid_t pid)
 {
     keeper_state *keeper = context;
-    if (getpgid(pid) == pid && pid != getpid() && getsid(pid) == getpid() &&
-        index_of_running(keeper, pid) == RTE_NONE)
+    if (getpgid(pid) == pid && index_of_running(keeper, pid) == RTE_NONE &&
+        getsid(pid) == getsid(0) && rte_is_our_descendant(pid))
         kill(-pid, keeper->signal);
 }
 
@@ -324,12 +325,12 @@ void rte_keeper_clean(const rte_strings *patterns)
 
 /* Leaves the terminal's reach and drops the daemon's descriptors. What stays: an empty input in the
  * places of stdio, the socket and the door. */
-static bool detach_keeper(int socket, int door)
+static bool detach_keeper(const rte_keeper_plan *plan, int socket)
 {
     rte_reset_signals();
     int empty[2];
     socket = fcntl(socket, F_DUPFD, RTE_MAX_INHERITED_FDS);
-    door = fcntl(door, F_DUPFD, RTE_MAX_INHERITED_FDS);
+    int door = fcntl(plan->door, F_DUPFD, RTE_MAX_INHERITED_FDS);
     if (dup2(socket, KEEPER_SOCKET) < 0 || dup2(door, RTE_FD_DOOR) < 0)
         return false;
     rte_close_from(RTE_FD_DOOR + 1);
@@ -338,7 +339,8 @@ static bool detach_keeper(int socket, int door)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(empty[0], fd);
     /* qemu's user mode knows no subreapers. There we do without the ranks' orphans. */
-    return setsid() >= 0 && (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 || errno == EINVAL) &&
+    return (plan->stays_in_session ? setpgid(0, 0) : setsid()) >= 0 &&
+           (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 || errno == EINVAL) &&
            prctl(PR_SET_NAME, "rte-keeper") == 0;
 }
 
@@ -349,11 +351,13 @@ _Noreturn void rte_keeper_main(const rte_keeper_plan *plan, int socket)
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    int exits = detach_keeper(socket, plan->door) ? signalfd(-1, &child, 0) : -1;
+    int exits = detach_keeper(plan, socket) ? signalfd(-1, &child, 0) : -1;
     if (!keeper.ranks || exits < 0)
         _exit(RTE_EXIT_RUNTIME);
 
     start_ranks(&keeper);
+    if (plan->stirs)
+        rte_stir_cpus();
     bulletin draft = { .count = 0 };
     if (watch_children(&keeper, exits, &draft))
         kill_everything(&keeper, &draft);

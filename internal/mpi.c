@@ -198,6 +198,14 @@ void rte_mpi_prepare_for_pmix(rte_job *job, rte_program *program, const char *di
     rte_env_default(env, pool, "MPIR_CVAR_PMI_VERSION=1");
 }
 
+bool rte_mpi_spins_in_a_crowd(const rte_job *job)
+{
+    for (size_t app = 0; app < job->spec.app_count; app++)
+        if (job->programs[app].kind == RTE_PROGRAM_MPICH)
+            return host_is_crowded(job->daemon);
+    return false;
+}
+
 void rte_mpi_after_start(rte_job *job)
 {
     if (job->daemon->shared_topology)

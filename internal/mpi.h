@@ -19,6 +19,9 @@ void rte_mpi_prepare_for_pmix(rte_job *job, rte_program *program, const char *di
 /* Whether NAME=VALUE is one of those that must not reach another job. */
 bool rte_mpi_set_variable(const char *variable);
 
+/* Whether ranks here may spin without yielding while others wait for a CPU. */
+bool rte_mpi_spins_in_a_crowd(const rte_job *job);
+
 /* Does, while the ranks load, what they are about to wait for. */
 void rte_mpi_after_start(rte_job *job);
 

@@ -5,6 +5,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -94,6 +97,28 @@ void rte_each_process(void (*visit)(void *context, pid_t pid), void *context)
         if (rte_parse_u32(entry->d_name, INT32_MAX, &pid))
             visit(context, (pid_t)pid);
     closedir(processes);
+}
+
+/* 0 if it has gone. */
+static pid_t parent_of_process(pid_t pid)
+{
+    char text[128];
+    snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd >= 0 ? read(fd, text, sizeof text - 1) : 0;
+    if (fd >= 0)
+        close(fd);
+    text[RTE_MAX(size, 0)] = '\0';
+    const char *name_end = strrchr(text, ')'); /* "PID (NAME) STATE PARENT" */
+    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+bool rte_is_our_descendant(pid_t pid)
+{
+    do
+        pid = parent_of_process(pid);
+    while (pid > 1 && pid != getpid());
+    return pid == getpid();
 }
 
 typedef struct child_hunt {

@@ -34,6 +34,8 @@ void rte_close_from(int first);
 /* Visits every process that /proc lists. */
 void rte_each_process(void (*visit)(void *context, pid_t pid), void *context);
 
+bool rte_is_our_descendant(pid_t pid);
+
 /* Kills and reaps our children until none is left but those that `spare` accepts (it may be NULL).
  * In a subreaper that is every descendant, since each one's children then fall to us. */
 void rte_kill_children(bool (*spare)(void *context, pid_t pid), void *context);

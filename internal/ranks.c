@@ -95,14 +95,21 @@ void rte_job_rank_left(rte_job *job, uint32_t local)
     on_rank_exited(job, local, 0);
 }
 
-/* Whatever we did not start, and is not in our session, has fallen to us from a keeper. */
+/* A daemon that a login has started for itself has no terminal, and no stranger in its session. */
+static bool has_session_to_itself(const rte_daemon *daemon)
+{
+    return !daemon->launcher && daemon->owns_process && getsid(0) == getpid();
+}
+
+/* Whatever we did not start, and did not inherit, has fallen to us from a keeper. */
 static bool is_no_orphan(void *context, pid_t pid)
 {
     const rte_daemon *daemon = context;
     RTE_EACH(rte_job, job, &daemon->jobs)
         if (job->keeper && rte_keeper_pid(job->keeper) == pid)
             return true;
-    return rte_lifelines_own_process(daemon, pid) || getsid(pid) == getsid(0);
+    return rte_lifelines_own_process(daemon, pid) ||
+           (!has_session_to_itself(daemon) && getsid(pid) == getsid(0));
 }
 
 static void on_keeper_finished(void *context, int error)
@@ -209,6 +216,8 @@ static bool start_keeper(rte_job *job)
                              .terminal_columns = job->spec.terminal_columns,
                              .grace_ms = job->spec.grace_ms,
                              .door = job->ranks_door,
+                             .stirs = rte_mpi_spins_in_a_crowd(job),
+                             .stays_in_session = has_session_to_itself(job->daemon),
                              .context = job,
                              .describe = rte_describe_rank,
                              .started = on_rank_started,

@@ -165,9 +165,9 @@ load faults
   assert_message "on n1"
 }
 
-@test "rterun missing on one host is named" {
+@test "an rterun that --remote-rterun names, and one host lacks, is named" {
   for host in head n1; do on "$host" cp "$RTERUN" /run/local/rterun; done
-  RTERUN=/run/local/rterun job 125 --host n1,n2 idle
+  job 125 --remote-rterun /run/local/rterun --host n1,n2 idle
   assert_message "on n2" /run/local/rterun "No such file or directory"
 }
 
