@@ -97,13 +97,18 @@ static void send_exits(void *context)
     job->exits.size = 0;
 }
 
-static void queue_exit(rte_job *job, const rte_rank *rank)
+static void queue_exit(rte_job *job, const rte_rank *rank, bool only_finalized)
 {
     if (job->exits.size == 0)
         rte_daemon_check(job->daemon, rte_watch_after(&job->exits_due, EXIT_BATCH_MS));
     rte_write_exit(&job->exits, (rte_rank_exit){ rank->rank, rank->exit_status, rank->barriers,
-                                                 rank->collectives });
+                                                 rank->collectives, only_finalized });
     rte_daemon_check(job->daemon, !job->exits.failed);
+}
+
+void rte_job_report_finalized(rte_job *job, uint32_t local)
+{
+    queue_exit(job, &job->ranks[local], true);
 }
 
 void rte_job_report(rte_job *job)
@@ -113,7 +118,7 @@ void rte_job_report(rte_job *job)
     for (rte_rank *rank; (rank = job->unreported.first) &&
                          (rte_iof_drain(job->iof, (uint32_t)(rank - job->ranks), false) ||
                           !job->spec.exits_follow_output);)
-        queue_exit(job, rte_list_pop(&job->unreported));
+        queue_exit(job, rte_list_pop(&job->unreported), false);
     if (job->done || !job->no_process_left || job->unreported.first ||
         (job->iof && !rte_iof_finish(job->iof)))
         return;
@@ -198,8 +203,10 @@ void rte_on_gone(rte_delivery *delivery)
     rte_job *job = delivery->job;
     while (job->service && rte_reader_more(&delivery->body)) {
         rte_rank_exit exit = rte_read_exit(&delivery->body, job);
-        rte_pmi_server_note_gone(job->pmi, exit);
         rte_service_note_gone(job->service, exit);
+        if (exit.only_finalized)
+            continue;
+        rte_pmi_server_note_gone(job->pmi, exit);
         rte_pmix_note_gone(job, exit);
     }
 }

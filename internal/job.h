@@ -71,6 +71,7 @@ typedef struct rte_rank_exit {
     uint32_t rank;
     int status;
     uint32_t barriers, collectives;
+    bool only_finalized; /* it has left rte.h, and its exit is yet to come */
 } rte_rank_exit;
 
 void rte_write_exit(rte_writer *body, rte_rank_exit exit);
@@ -89,6 +90,8 @@ void rte_job_report_failure(rte_job *job, int exit_status, rte_severity severity
 void rte_job_fail(rte_job *job, int exit_status, const char *format, ...) RTE_PRINTF(3, 4);
 /* The same for a rank that asks for it. What the rank has written goes first. */
 void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how);
+/* Lets those who would wait for a rank in a collective of rte.h know that it has left. */
+void rte_job_report_finalized(rte_job *job, uint32_t local);
 /* Sends the reports that were waiting for output to go. */
 void rte_job_report(rte_job *job);
 

@@ -99,6 +99,7 @@ void rte_write_exit(rte_writer *body, rte_rank_exit exit)
     rte_write_u32(body, (uint32_t)exit.status);
     rte_write_u32(body, exit.barriers);
     rte_write_u32(body, exit.collectives);
+    rte_write_u32(body, exit.only_finalized);
 }
 
 rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job)
@@ -107,5 +108,6 @@ rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job)
     exit.status = (int)rte_read_index(body, 256);
     exit.barriers = rte_read_u32(body);
     exit.collectives = rte_read_u32(body);
+    exit.only_finalized = rte_read_u32(body);
     return exit;
 }

@@ -271,6 +271,8 @@ void rte_on_exited(rte_delivery *delivery)
     const rte_owner *owner = &launch->run->owner;
     while (rte_reader_more(body)) {
         rte_rank_exit exit = rte_read_exit(body, delivery->job);
+        if (exit.only_finalized)
+            continue;
         release_rank(launch, exit.rank);
         if (owner->exited && !is_withdrawn(launch))
             owner->exited(owner->context, (rte_name){ delivery->job->id, exit.rank }, exit.status);

@@ -140,6 +140,7 @@ static void on_client_call(void *context, const rte_message *message)
         break;
     case RTE_CALL_FINALIZE:
         client->finalized = true;
+        rte_job_report_finalized(job, client->local);
         rte_service_answer(client, rte_read_u32(&body), RTE_OK, (rte_bytes){ 0 });
         break;
     default:

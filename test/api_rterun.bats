@@ -67,6 +67,10 @@ outlast_the_last_rank() {
   play 4 a_flood_past_a_listener
 }
 
+@test "a rank that has finalized fails a fence without having to exit" {
+  play 2 the_last_rank_finalizes_and_stays
+}
+
 @test "rte_abort ends the job with its status, and does not return" {
   job 7 -n 3 scenario the_last_rank_aborts
   assert_equal "$output" ""

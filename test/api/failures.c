@@ -100,3 +100,14 @@ SCENARIO(loses_its_daemon)
     write_file("verdict", rte_last_error(rte));
     wait_for_ever();
 }
+
+SCENARIO(the_last_rank_finalizes_and_stays)
+{
+    if (is_me(last_rank())) {
+        leave();
+        await_file("refused");
+    } else {
+        RETURNS(RTE_ELOST, rte_fence(rte, NULL));
+        write_file("refused", "");
+    }
+}
