@@ -95,7 +95,8 @@ outlast_the_last_rank() {
 }
 
 @test "when the daemon dies, a waiting call returns and later ones fail" {
-  start -n 1 scenario loses_its_daemon
+  # On the launch host: elsewhere the kernel would continue the stopped keeper with the daemon's end.
+  background "$RTERUN" -n 1 scenario loses_its_daemon
   await_ranks 1
   keeper=$(keeper_of 0)
   kill -STOP "$keeper" # or it would end the rank first

@@ -35,7 +35,6 @@ window.Free()'
 }
 
 @test "without a network a job fails, and rterun says what it needs" {
-  LSAN_OPTIONS+=:detect_leaks=0 # libpmix leaks its complaint, too deep in libc to be told apart
   run -125 --separate-stderr timeout "$DEADLINE" unshare --net "$RTERUN" -n 1 true
   assert_contains "$stderr" "cannot serve PMIx" loopback
 }

@@ -6,9 +6,6 @@ PATH=${RTERUN%/*}:$PATH
 DYNAMIC=dynamic-${MPI_PROGRAM#mpi-}
 FEATURES=features-${MPI_PROGRAM#mpi-}
 
-export LSAN_OPTIONS=suppressions=$ROOT/test/pmix/leaks.supp:print_suppressions=0
-LSAN_OPTIONS+=:malloc_context_size=2
-
 setup() {
   [[ -x $RTERUN ]] || skip "needs libpmix"
   need_cluster # which has a /dev/shm and a network of its own

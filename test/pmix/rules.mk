@@ -9,8 +9,10 @@ test-programs: $(BUILD)/pmix/rterun $(OPEN_MPIS:%=$(BUILD)/programs/dynamic-%) \
 bench bench-programs: $(BUILD)/pmix/rterun
 endif
 
+# AddressSanitizer's allocator, unlike the C library's, can deadlock in a keeper that was forked
+# while a thread of libpmix was using it. The other sanitizers stay on.
 $(BUILD)/pmix/rterun: FORCE
-	$(MAKE) --no-print-directory BUILD=$(@D) PMIX=1
+	$(MAKE) --no-print-directory BUILD=$(@D) PMIX=1 CFLAGS='$(CFLAGS) -fno-sanitize=address'
 
 $(BUILD)/programs/features-%: test/pmix/features.c
 	@mkdir -p $(@D)
