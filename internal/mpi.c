@@ -173,6 +173,8 @@ static bool chooses_transports(const rte_strings *env, rte_pool *pool)
     const char *file = home ? rte_pool_format(pool, "%s/.openmpi/mca-params.conf", home) : NULL;
     return sets_any(env, "OMPI_MCA_pml") || sets_any(env, "OMPI_MCA_mtl") ||
            sets_any(env, "OMPI_MCA_btl") || sets_any(env, "OMPI_MCA_mca_base_param") ||
+           sets_any(env, "OMPI_MCA_mca_param_files") ||
+           sets_any(env, "OMPI_MCA_mca_base_envar_file") || sets_any(env, "FI_PROVIDER") ||
            (file && access(file, F_OK) == 0);
 }
 

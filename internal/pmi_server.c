@@ -38,6 +38,8 @@ struct rte_pmi_server {
     pmi_client *clients;
     rte_store store, host_store;
     bool spoken_to;
+    uint32_t awaiting,
+        exited; /* ranks that wait for a key of the host, and that never will put one */
 
     rte_writer everyone; /* the members of a barrier */
     uint32_t barriers_done, waiting;
@@ -181,15 +183,33 @@ static void serve_put(pmi_client *client, const rte_pmi_line *request)
 
 /* The keys of PMI-2 that stay on this host, and need no barrier */
 
+/* Once ranks have exited and all the others wait, nobody is left to put what they wait for. */
+static void end_hopeless_waits(rte_pmi_server *server)
+{
+    pmi_client *clients = server->clients, *end = clients + server->job->local_count;
+    if (server->awaiting == 0 || server->exited == 0 ||
+        server->awaiting + server->exited < server->job->local_count)
+        return;
+    server->awaiting = 0;
+    for (pmi_client *client = clients; client < end; client++)
+        if (*client->awaited) {
+            *client->awaited = '\0';
+            reply_with_value(client, NULL);
+        }
+}
+
 static void serve_host_get(pmi_client *client, const rte_pmi_line *request)
 {
     const char *key = rte_pmi_field(request, "key");
     const char *value = key ? rte_store_get(&client->server->host_store, key) : NULL;
     bool could_be_put = key && *key && strlen(key) < sizeof client->awaited;
-    if (!value && could_be_put && rte_pmi_field_is(request, "wait", "TRUE"))
+    if (!value && could_be_put && rte_pmi_field_is(request, "wait", "TRUE")) {
         memcpy(client->awaited, key, strlen(key) + 1);
-    else
+        client->server->awaiting++;
+        end_hopeless_waits(client->server);
+    } else {
         reply_with_value(client, value);
+    }
 }
 
 static void serve_host_put(pmi_client *client, const rte_pmi_line *request)
@@ -202,6 +222,7 @@ static void serve_host_put(pmi_client *client, const rte_pmi_line *request)
         pmi_client *waiter = &server->clients[local];
         if (*waiter->awaited && strcmp(waiter->awaited, put.key) == 0) {
             *waiter->awaited = '\0';
+            server->awaiting--;
             reply_with_value(waiter, put.value);
         }
     }
@@ -410,11 +431,12 @@ static void serve_full_init(pmi_client *client, const rte_pmi_line *request)
     const rte_job *job = client->server->job;
     char parent[RTE_PMI_NAME_MAX];
     rte_pmi_name_job(job->spec.parent.job, parent);
+    bool by_pmi = job->spec.parent.job && !job->spec.parent_keys.size; /* rte.h sends its keys */
     grant_pmi(client, RTE_PMI_LINE({ "pmi-version", "2" }, { "pmi-subversion", "0" },
                                    { "rank", digits_of(job->ranks[client->local].rank).text },
                                    { "size", digits_of(job->size).text },
                                    { "appnum", digits_of(app_of_client(client)).text },
-                                   { "spawner-jobid", job->spec.parent.job ? parent : NULL }));
+                                   { "spawner-jobid", by_pmi ? parent : NULL }));
 }
 
 /* The next program that a wrapper script runs may begin afresh. */
@@ -540,6 +562,10 @@ bool rte_pmi_server_detach(rte_pmi_server *server, uint32_t local)
 {
     pmi_client *client = &server->clients[local];
     rte_pmi_socket_finish(&client->socket);
+    server->awaiting -= *client->awaited != '\0';
+    *client->awaited = '\0';
+    server->exited++;
+    end_hopeless_waits(server);
     return client->initialized;
 }
 

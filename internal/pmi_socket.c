@@ -67,6 +67,9 @@ static bool may_serve_next(const rte_pmi_socket *socket)
 static bool serve_for_a_while(rte_pmi_socket *socket)
 {
     for (int steps = 0; may_serve_next(socket); steps++) {
+        /* A program that died in PMI-2 may be followed by another, which begins in PMI-1. */
+        if (socket->version != RTE_PMI_1 && socket->input.size && socket->input.data[0] == 'c')
+            socket->version = RTE_PMI_1;
         size_t length = rte_pmi_message_length(socket->version, rte_written(&socket->input));
         if (length == 0 && !socket->more_to_read)
             break;

@@ -1096,6 +1096,8 @@ void rte_pmix_free_job(rte_job *job)
     rte_pmix *server = job->daemon->pmix;
     if (!server || !is_registered(server, job->id))
         return;
+    if (!job->daemon->stopping) /* what has been asked about it must be settled while it is known */
+        serve_inbox(server);
     RTE_EACH(upcall, call, &server->waiting) {
         if (!involves(call, job->id))
             continue;

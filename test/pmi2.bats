@@ -136,3 +136,18 @@ END
     assert_lines "rank "{0..2}" of 3 runs program 0"
   done
 }
+
+@test "a wait for a node attribute ends when nobody is left to put it" {
+  pmi2_program <<'END'
+pmi2 "cmd=info-getnodeattr;key=never;wait=TRUE;"
+pmi2 "cmd=finalize;"
+END
+  run -0 rterun -n 1 true : -n 1 ./program
+  assert_contains "$output" found=FALSE
+}
+
+@test "a program that dies in PMI-2 can be followed by another" {
+  pmi2_program <<<'exit 1'
+  program wrapper <<<'./program || { pmi_init; pmi_finalize; }'
+  job 0 -n 1 ./wrapper
+}

@@ -64,6 +64,7 @@ left_out_with_devices() {
   assert_contains "$(left_out_with_devices)" ^ofi,psm,psm2
   assert_equal "$(left_out_with_devices hfi1_0)" unset
   assert_equal "$(OMPI_MCA_pml=cm left_out_with_devices)" unset
+  assert_equal "$(FI_PROVIDER=tcp left_out_with_devices)" unset
   mkdir .openmpi
   touch .openmpi/mca-params.conf
   assert_equal "$(left_out_with_devices)" unset
