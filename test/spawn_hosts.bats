@@ -115,7 +115,8 @@ END
 
 @test "1,000 spawns in turn leave descriptors and memory flat" {
   expect_flat_memory
-  start --host n1:2 -n 1 scenario a_thousand_spawns
+  # The one direct link would otherwise open at some point after the first count.
+  start --direct all --host n1:2 -n 1 scenario a_thousand_spawns
   await_ranks 1
   assert_flat_over_spawns "$LAUNCHER" "$(daemon_of 0)" "$(pid_of 0)"
 }
