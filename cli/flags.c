@@ -7,6 +7,7 @@
 
 #include "cli/words.h"
 #include "internal/hostlist.h"
+#include "internal/system.h"
 #include "internal/text.h"
 
 #include <errno.h>
@@ -339,7 +340,7 @@ rte_status rte_draft_preload(rte_draft *draft, const char *file)
         return draft->error->status;
     const char *path =
         rte_pool_format(draft->pool, "%s%s%s", directory, *directory ? "/" : "", file);
-    struct stat status, other;
+    struct stat status;
     if (!path || stat(path, &status) != 0 || access(path, R_OK) != 0)
         return rte_fail(draft->error, RTE_EINVAL, "%s: %s", file, strerror(errno));
     if (!S_ISREG(status.st_mode))
@@ -348,8 +349,7 @@ rte_status rte_draft_preload(rte_draft *draft, const char *file)
     for (size_t i = 0; i < files->count; i++) {
         if (strcmp(rte_base_name(files->items[i]), rte_base_name(path)) != 0)
             continue;
-        if (stat(files->items[i], &other) == 0 && other.st_dev == status.st_dev &&
-            other.st_ino == status.st_ino)
+        if (rte_is_same_path(files->items[i], path))
             return RTE_OK;
         return rte_fail(draft->error, RTE_EINVAL, "%s and %s would arrive under one name",
                         files->items[i], path);

@@ -96,13 +96,6 @@ static void offer_variable(env_builder *builder, const char *variable)
     rte_strings_add(&builder->list, builder->pool, variable);
 }
 
-static bool is_same_directory(const char *one, const char *other)
-{
-    struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
-}
-
 static rte_strings app_environment(rte_job *job, const rte_app *app)
 {
     env_builder builder = { .pool = &job->pool };
@@ -112,7 +105,7 @@ static rte_strings app_environment(rte_job *job, const rte_app *app)
 
     const rte_strings *inherited = &job->spec.inherited_env;
     const char *pwd = rte_env_get(inherited, "PWD");
-    if (pwd && !app->clean_env && !is_same_directory(pwd, app->directory) &&
+    if (pwd && !app->clean_env && !rte_is_same_path(pwd, app->directory) &&
         (pwd = rte_pool_format(&job->pool, "PWD=%s", app->directory)))
         offer_variable(&builder, pwd);
     for (size_t i = 0; i < inherited->count; i++) {

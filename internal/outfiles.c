@@ -35,7 +35,9 @@ static char *expand_pattern(rte_job *job, const char *pattern, uint32_t rank, bo
             at += at[0] == '%' && at[1] == '%';
         } else if (*++at == 'h') {
             text = rte_job_host(job, rank);
+            *shared = false;
         } else {
+            *shared = *shared && *at == 'g';
             snprintf(number, sizeof number, "%u",
                      *at == 'r'   ? rank
                      : *at == 'p' ? job->daemons[rank]
@@ -43,8 +45,6 @@ static char *expand_pattern(rte_job *job, const char *pattern, uint32_t rank, bo
         }
         rte_write_raw(&name, text, strlen(text));
     }
-    for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
-        *shared = *shared && !strchr("rhp", at[1]);
     char *copy = name.failed ? NULL : rte_pool_copy(&job->pool, name.data, name.size);
     rte_writer_clear(&name);
     return copy;

@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -96,6 +97,13 @@ ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[
         close(fds[--*count]);
     errno = EMFILE;
     return -1;
+}
+
+bool rte_is_same_path(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
 }
 
 rte_bytes rte_map_file(const char *name)

@@ -27,6 +27,8 @@ ssize_t rte_send_pieces(int socket, struct iovec *pieces, size_t piece_count, co
 ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[RTE_MAX_PASSED_FDS],
                         size_t *count);
 
+/* Whether both names lead to one file or directory. */
+bool rte_is_same_path(const char *one, const char *other);
 /* Maps a whole file to be read. On failure there is no data, and errno says why. */
 rte_bytes rte_map_file(const char *name);
 bool rte_hash_file(const char *name, uint64_t *hash);
