@@ -73,7 +73,8 @@ static void on_lifeline_broken(void *context, int error)
     rte_lifeline *lifeline = context;
     hang_up(lifeline);
     lifeline->broken_by = error;
-    if (lifeline->is_parent && error == 0)
+    /* Over TCP, a parent that hangs up with a word of ours unread does so with a reset. */
+    if (lifeline->is_parent && (error == 0 || error == ECONNRESET))
         rte_daemon_stop(lifeline->daemon);
     else if (lifeline->is_parent)
         give_up_on(lifeline, strerror(error));
