@@ -174,7 +174,7 @@ const char *rte_read_optional_string(rte_reader *reader)
 {
     rte_bytes bytes = rte_read_blob(reader);
     const char *text = bytes.data;
-    reader->bad = reader->bad || (bytes.size && text[bytes.size - 1] != '\0');
+    reader->bad = reader->bad || (bytes.size && strnlen(text, bytes.size) != bytes.size - 1);
     return bytes.size && !reader->bad ? text : NULL;
 }
 

@@ -110,10 +110,10 @@ static void test_after_a_bad_read_all_is_empty(void **state)
     assert_true(reader.bad);
 }
 
-static void test_a_string_must_be_there_and_end_in_a_nul(void **state)
+static void test_a_string_must_be_there_and_end_at_its_first_nul(void **state)
 {
     (void)state;
-    const rte_bytes wrong[] = { BYTES("\0\0\0\0"), BYTES("\0\0\0\2hi") };
+    const rte_bytes wrong[] = { BYTES("\0\0\0\0"), BYTES("\0\0\0\2hi"), BYTES("\0\0\0\4a\0b\0") };
     for (size_t i = 0; i < RTE_COUNT(wrong); i++) {
         rte_reader reader = rte_reading(wrong[i]);
         assert_string_equal(rte_read_string(&reader), "");
@@ -196,7 +196,7 @@ int main(void)
         cmocka_unit_test(test_bytes_that_are_cut_anywhere_are_bad),
         cmocka_unit_test(test_damaged_bytes_never_lead_a_reader_outside_them),
         cmocka_unit_test(test_after_a_bad_read_all_is_empty),
-        cmocka_unit_test(test_a_string_must_be_there_and_end_in_a_nul),
+        cmocka_unit_test(test_a_string_must_be_there_and_end_at_its_first_nul),
         cmocka_unit_test(test_an_index_must_be_below_its_limit),
         cmocka_unit_test(test_a_count_must_leave_four_bytes_for_each_item),
         cmocka_unit_test(test_a_lasting_reader_outlives_the_bytes),
