@@ -12,7 +12,21 @@
 #define HOST_LIST_FORM "a list is [USER@]HOST[:N],... and HOST may be a range such as n[01-16,20]"
 #define HOST_LINE_FORM "a line is [USER@]HOST[:N] [slots=N] [max_slots=N] [user=USER]"
 
-enum { HOST_NAME_BYTES = 256 };
+enum { HOST_NAME_BYTES = 256, HOST_MOST_PARTS = 20 };
+
+_Static_assert(RTE_MAX_HOSTS < 1U << HOST_MOST_PARTS, "every part but the last doubles the names");
+
+typedef struct host_span {
+    uint32_t first, last;
+    int width;
+} host_span;
+
+/* A piece of a name such as r[1-4]n[1-8].lab: text and then, except in the last, a range. */
+typedef struct host_part {
+    const char *text;
+    host_span *spans;
+    size_t span_count;
+} host_part;
 
 typedef struct host_reader {
     rte_host_list *list;
@@ -28,7 +42,7 @@ static bool is_ipv6_address(const char *name)
     struct in6_addr parsed;
     size_t size = strcspn(name, "%");
     snprintf(address, sizeof address, "%.*s", (int)size, name);
-    return inet_pton(AF_INET6, address, &parsed) == 1 &&
+    return strlen(name) < HOST_NAME_BYTES && inet_pton(AF_INET6, address, &parsed) == 1 &&
            (!name[size] || !name[size + 1 + strspn(name + size + 1, HOST_LETTERS)]);
 }
 
@@ -65,33 +79,75 @@ static rte_status add_host_entry(host_reader *reader, rte_host_entry entry)
     return RTE_OK;
 }
 
-/* Adds a name for each number of the first range in entry.name, and so on for the ranges after it.
- * The recursion is as deep as a name has ranges, which its length bounds. */
+/* Adds each name that is the first `size` bytes of `name` and then `part` and the parts after it.
+ * A name that fills the buffer is too long, and is refused. */
+static rte_status add_host_names(host_reader *reader, rte_host_entry entry, const host_part *part,
+                                 char name[HOST_NAME_BYTES + 1], size_t size)
+{
+    size += (size_t)snprintf(name + size, HOST_NAME_BYTES + 1 - size, "%s", part->text);
+    if (!part->span_count || size >= HOST_NAME_BYTES) {
+        entry.name = rte_pool_copy(reader->pool, name, strlen(name));
+        return entry.name ? add_host_entry(reader, entry) : rte_fail_memory(reader->error);
+    }
+    rte_status status = RTE_OK;
+    for (const host_span *span = part->spans; span < part->spans + part->span_count; span++)
+        for (uint32_t number = span->first; number <= span->last && status == RTE_OK; number++) {
+            snprintf(name + size, HOST_NAME_BYTES + 1 - size, "%0*u", span->width, number);
+            status = add_host_names(reader, entry, part + 1, name, strlen(name));
+        }
+    return status;
+}
+
+/* Reads what was between brackets, and multiplies *names by how many numbers that is. */
+static rte_status read_host_spans(host_reader *reader, char *text, host_part *part, uint64_t *names)
+{
+    uint64_t count = 0;
+    for (char *field; (field = rte_text_field(&text, ","));) {
+        host_span span = { .width = (int)strspn(field, "0123456789") };
+        if (!rte_text_range(field, &span.first, &span.last))
+            return rte_fail(reader->error, RTE_EINVAL, "a range is numbers, as in n[01-16,20]");
+        count += span.last - span.first + 1;
+        if (count * *names > RTE_MAX_HOSTS - reader->ranged)
+            return rte_fail(reader->error, RTE_EINVAL, "the limit is %u hosts", RTE_MAX_HOSTS);
+        part->spans = rte_pool_grow(reader->pool, part->spans, part->span_count, sizeof span);
+        if (!part->spans)
+            return rte_fail_memory(reader->error);
+        part->spans[part->span_count++] = span;
+    }
+    *names *= count;
+    return RTE_OK;
+}
+
+/* Adds every name that the ranges in entry.name make. Each is read once, and one that is a single
+ * number becomes plain text, so the cost is that of the names however they were spelt. */
 static rte_status add_host_range(host_reader *reader, rte_host_entry entry)
 {
-    const char *pattern = entry.name, *open = strchr(pattern, '[');
-    const char *close = open ? strchr(open, ']') : NULL;
-    if (!close || open - pattern >= HOST_NAME_BYTES)
+    if (!strchr(entry.name, '['))
         return add_host_entry(reader, entry);
-    char *spans = rte_pool_copy(reader->pool, open + 1, (size_t)(close - open - 1));
-    rte_status status = spans ? RTE_OK : rte_fail_memory(reader->error);
-
-    for (char *span; status == RTE_OK && (span = rte_text_field(&spans, ","));) {
-        uint32_t first, last;
-        int width = (int)strspn(span, "0123456789");
-        if (!rte_text_range(span, &first, &last))
-            return rte_fail(reader->error, RTE_EINVAL, "a range is numbers, as in n[01-16,20]");
-        if (last - first >= RTE_MAX_HOSTS - reader->ranged)
-            return rte_fail(reader->error, RTE_EINVAL, "the limit is %u hosts", RTE_MAX_HOSTS);
-        if (!strchr(close, '['))
-            reader->ranged += last - first + 1;
-        for (uint32_t number = first; number <= last && status == RTE_OK; number++) {
-            entry.name = rte_pool_format(reader->pool, "%.*s%0*u%s", (int)(open - pattern), pattern,
-                                         width, number, close + 1);
-            status = entry.name ? add_host_range(reader, entry) : rte_fail_memory(reader->error);
+    char *rest = rte_pool_copy(reader->pool, entry.name, strlen(entry.name)), *end = rest;
+    if (!rest)
+        return rte_fail_memory(reader->error);
+    host_part parts[HOST_MOST_PARTS] = { { .text = rest } }, *part = parts;
+    uint64_t names = 1;
+    for (char *open, *close; (open = strchr(rest, '[')) && (close = strchr(open, ']'));) {
+        end = (char *)memmove(end, rest, (size_t)(open - rest)) + (open - rest);
+        *close = '\0';
+        uint64_t before = names;
+        if (read_host_spans(reader, open + 1, part, &names) != RTE_OK)
+            return reader->error->status;
+        if (names == before) {
+            for (const char *digit = rte_text_trim(open + 1); *digit;)
+                *end++ = *digit++;
+            *part = (host_part){ .text = part->text };
+        } else {
+            *end++ = '\0';
+            (++part)->text = end;
         }
+        rest = close + 1;
     }
-    return status;
+    memmove(end, rest, strlen(rest) + 1);
+    reader->ranged += (uint32_t)names;
+    return add_host_names(reader, entry, parts, (char[HOST_NAME_BYTES + 1]){ 0 }, 0);
 }
 
 static rte_status read_slot_count(const char *text, uint32_t *count, rte_error *error)

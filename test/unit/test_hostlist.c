@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include <cmocka.h>
 
@@ -123,6 +124,48 @@ static void test_limits_are_exact(void **state)
     assert_refused(OPTION, "a:4000001", "0 to 4000000");
 }
 
+static void test_a_single_number_in_brackets_is_plain_text(void **state)
+{
+    (void)state;
+    assert_string_equal(parsed(OPTION, "[7]a[ 007 ][1-2]b[3-3][4,5][06]"),
+                        "7a0071b3406:1 7a0071b3506:1 7a0072b3406:1 7a0072b3506:1");
+}
+
+static void test_a_name_has_at_most_255_bytes_however_it_is_made(void **state)
+{
+    (void)state;
+    char text[400];
+    snprintf(text, sizeof text, "n[%0254d-2]", 1);
+    assert_int_equal(strlen(parsed(HOST_FILE, text)), 255 + 1 + 255);
+    snprintf(text, sizeof text, "n[%0255d-2]", 1);
+    assert_refused(HOST_FILE, text, "not a host name");
+    snprintf(text, sizeof text, "[1-2]%0300d[1-2]", 1);
+    assert_refused(HOST_FILE, text, "not a host name");
+    snprintf(text, sizeof text, "::1%%%0252d", 1);
+    assert_refused(HOST_FILE, text, "not a host name");
+}
+
+static long peak_kilobytes(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+static void test_a_long_spelling_is_not_paid_for_with_each_name(void **state)
+{
+    (void)state;
+    static char text[50000];
+    long before = peak_kilobytes();
+    snprintf(text, sizeof text, "n[1-10000][1-%040000d]", 2);
+    assert_true(rte_starts_with(parsed(HOST_FILE, text), "n11 n12 n21 "));
+    char *end = stpcpy(text, "n[1-10000]");
+    for (int i = 0; i < 200; i++)
+        end = stpcpy(end, "[1]");
+    assert_true(rte_starts_with(parsed(HOST_FILE, text), "n111111"));
+    assert_in_range(peak_kilobytes() - before, 0, 100 * 1024);
+}
+
 static void test_a_file_that_is_not_text_is_refused(void **state)
 {
     (void)state;
@@ -147,6 +190,9 @@ int main(void)
         cmocka_unit_test(test_an_error_gives_the_line_its_text_and_the_form),
         cmocka_unit_test(test_nothing_that_a_shell_or_ssh_would_act_on_gets_through),
         cmocka_unit_test(test_limits_are_exact),
+        cmocka_unit_test(test_a_single_number_in_brackets_is_plain_text),
+        cmocka_unit_test(test_a_name_has_at_most_255_bytes_however_it_is_made),
+        cmocka_unit_test(test_a_long_spelling_is_not_paid_for_with_each_name),
         cmocka_unit_test(test_a_file_that_is_not_text_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
