@@ -1,0 +1,7 @@
+/* pmi2.c - what a rank sends in PMI-2. */
+#include "test/fuzz/pmi.h"
+
+void fuzz_one(rte_bytes input, char *text, rte_pool *pool)
+{
+    check_pmi(RTE_PMI_2, input, text, pool);
+}
