@@ -35,11 +35,10 @@ static bool take_welcome(rte_ctx *ctx, rte_reader *body)
     ctx->self.name = rte_read_name(body);
     ctx->parent = rte_read_name(body);
     ctx->may_use_tcp = rte_read_u32(body);
+    ctx->traced = rte_read_u32(body);
     rte_whereabouts here;
     ctx->welcomed = rte_find_whereabouts(ctx, ctx->self.name, &here) &&
                     rte_describe(ctx, ctx->self.name, &ctx->self) == RTE_OK;
-    if (!rte_read_u32(body))
-        return ctx->welcomed;
     ctx->board_mapping = map_whole(rte_link_take_fd(ctx->link), PROT_READ | PROT_WRITE);
     ctx->board = (rte_board_line *)ctx->board_mapping.data;
     return ctx->welcomed && ctx->board;
@@ -185,6 +184,7 @@ static rte_status take_leave(rte_ctx *ctx)
     if (ctx->lost.status != RTE_OK)
         return ctx->lost.status;
     ctx->leaving = true;
+    ctx->errand = RTE_IN_FINALIZE;
     rte_status delivered = rte_messages_deliver(ctx, NULL, rte_deadline(ctx->timeout_ms));
     /* Whoever hears that we have gone must find our names gone too. */
     if (ctx->holds_names)

@@ -286,6 +286,26 @@ typedef struct rte_introduction {
 rte_status rte_unpack_peers(rte_ctx *ctx, rte_buffer *buffer, rte_introduction **peers,
                             size_t *count);
 
+/* ---- Checkpoints, for a job under `rterun --checkpoint-dir`; RTE_MINIMAL leaves them out ----
+ *
+ * Only the ranks' states are saved: not keys, names, files, or messages on their way. The context's
+ * time-out does not apply to these calls. */
+
+/* A collective of the whole job, which saves each rank's bytes in a new snapshot. All get the same
+ * result: RTE_OK once it is whole and on disk, RTE_ENOTFOUND if the job has no checkpoint
+ * directory, or RTE_ESYSTEM, as for a full disk. After a failure the job can go on, and the earlier
+ * snapshots are as they were. */
+rte_status rte_checkpoint(rte_ctx *ctx, const void *state, size_t size);
+
+/* Gives back what this rank saved in the snapshot that the job was restarted from, and its *size.
+ * Call it before the first checkpoint. RTE_ENOTFOUND: the job starts from the beginning, and
+ * `state` is untouched. If `room` is too small it fails with RTE_EINVAL, but sets *size. */
+rte_status rte_restore(rte_ctx *ctx, void *state, size_t room, size_t *size);
+
+/* A collective of the whole job, which tells all alike whether the signal of --checkpoint-signal
+ * has come since they were last told so. It costs one small broadcast. */
+rte_status rte_checkpoint_wanted(rte_ctx *ctx, bool *wanted);
+
 /* ---- Starting jobs ---- */
 
 /* One program of a job. All but `argv` may be zero. */

@@ -91,14 +91,25 @@ static rte_status take_pbs_allocation(rte_options *options, const char *file, rt
     return RTE_OK;
 }
 
+static const char *nonempty_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+bool rte_has_allocation(void)
+{
+    return nonempty_variable("SLURM_JOB_NODELIST") || nonempty_variable("PBS_NODEFILE");
+}
+
 rte_status rte_options_take_allocation(rte_options *options, rte_error *error)
 {
-    const char *nodes = getenv("SLURM_JOB_NODELIST"), *file = getenv("PBS_NODEFILE");
+    const char *nodes = nonempty_variable("SLURM_JOB_NODELIST"),
+               *file = nonempty_variable("PBS_NODEFILE");
     if (options->emulated_hosts)
         return emulate_hosts(options, error);
-    if (nodes && *nodes)
+    if (nodes)
         return take_slurm_allocation(options, nodes, error);
-    return file && *file && options->spec.hosts.count == 0
-               ? take_pbs_allocation(options, file, error)
-               : RTE_OK;
+    return file && options->spec.hosts.count == 0 ? take_pbs_allocation(options, file, error)
+                                                  : RTE_OK;
 }

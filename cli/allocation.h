@@ -6,5 +6,7 @@
 
 /* Fills in the host list and the agent from --emulate, Slurm or PBS, where the user gave none. */
 rte_status rte_options_take_allocation(rte_options *options, rte_error *error);
+/* Whether a scheduler has given us hosts. */
+bool rte_has_allocation(void);
 
 #endif

@@ -5,8 +5,6 @@
 
 #include "internal/owner.h"
 
-#include <sys/stat.h>
-
 typedef struct attached_run {
     rte_daemon *daemon;
     rte_owner owner;
@@ -37,6 +35,13 @@ static void end_attached(void *state, int exit_status, int signal)
 {
     rte_writer order = { 0 };
     rte_order_end(&order, exit_status, signal);
+    send_to_launcher(state, RTE_STANDING_ORDER, &order);
+}
+
+static void explain_attached(void *state)
+{
+    rte_writer order = { 0 };
+    rte_order_explain(&order);
     send_to_launcher(state, RTE_STANDING_ORDER, &order);
 }
 
@@ -96,10 +101,10 @@ static void pass_on_input_room(void *context)
     run->owner.wants_input(run->owner.context);
 }
 
-static void pass_on_failure(void *context, int exit_status, const char *text)
+static void pass_on_report(void *context, int exit_status, const char *text)
 {
     const attached_run *run = context;
-    run->owner.failed(run->owner.context, exit_status, text);
+    run->owner.report(run->owner.context, exit_status, text);
 }
 
 static void pass_on_end(void *context, int exit_status)
@@ -113,7 +118,7 @@ static void pass_on_end(void *context, int exit_status)
 static void on_launcher_gone(void *context, int error)
 {
     (void)error;
-    pass_on_failure(context, RTE_EXIT_RUNTIME, "the standing daemons are gone");
+    pass_on_report(context, RTE_EXIT_RUNTIME, "the standing daemons are gone");
     pass_on_end(context, RTE_EXIT_RUNTIME);
 }
 
@@ -124,7 +129,7 @@ static void on_launcher_event(void *context, const rte_message *message)
     rte_owner relay = { .context = run,
                         .output = pass_on_output,
                         .wants_input = pass_on_input_room,
-                        .failed = pass_on_failure,
+                        .report = pass_on_report,
                         .ended = pass_on_end };
     if (!rte_replay_event(&event, &relay, &run->input_room))
         on_launcher_gone(run, 0);
@@ -145,21 +150,16 @@ static void *start_attached(rte_daemon *daemon, const rte_options *options, cons
         return NULL;
     attached_run *run = rte_pool_alloc(&daemon->pool, 1, sizeof *run);
     rte_link_owner listener = { on_launcher_event, on_launcher_gone, run };
-    rte_link *link = run ? rte_link_new(daemon->base, listener) : NULL;
+    rte_link *link = run ? rte_link_open(daemon->base, socket, listener) : NULL;
     if (!link) {
         rte_close(&socket);
         rte_fail_memory(error);
         return NULL;
     }
     *run = (attached_run){ .daemon = daemon, .owner = *owner, .socket = socket, .link = link };
-    rte_link_read_from(link, socket);
-    rte_link_write_to(link, socket);
     rte_writer request = { 0 };
     rte_write_string(&request, rte_build_name());
-    rte_spec spec = options->spec;
-    spec.file_mask = umask(S_IRWXG | S_IRWXO); /* we make no files ourselves */
-    spec.has_file_mask = true;
-    rte_write_spec(&request, &spec);
+    rte_write_spec(&request, &options->spec);
     send_to_launcher(run, RTE_STANDING_RUN, &request);
     return run;
 }
@@ -168,6 +168,7 @@ const rte_driver rte_attach_driver = { .start = start_attached,
                                        .release = release_attached,
                                        .signal = signal_attached,
                                        .end = end_attached,
+                                       .explain = explain_attached,
                                        .hold_output = hold_attached_output,
                                        .input_room = attached_input_room,
                                        .input = give_attached_input,

@@ -104,7 +104,7 @@ static bool run_probe(host_check *host)
     rte_owner owner = { .context = host,
                         .placed = on_probe_placed,
                         .output = on_probe_output,
-                        .failed = on_probe_failed,
+                        .report = on_probe_failed,
                         .ended = on_probe_ended };
     all->running++;
     return !daemon->pool.failed && rte_run_start(daemon->launcher, &spec, &owner);

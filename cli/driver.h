@@ -16,6 +16,7 @@ typedef struct rte_driver {
     /* As the rte_run calls, until the owner has heard that the run has ended. */
     void (*signal)(void *state, int signal);
     void (*end)(void *state, int exit_status, int signal);
+    void (*explain)(void *state);
     void (*hold_output)(void *state, uint32_t stream, bool held);
     size_t (*input_room)(const void *state);
     void (*input)(void *state, rte_bytes bytes);

@@ -7,6 +7,7 @@
 
 #include "cli/words.h"
 #include "internal/hostlist.h"
+#include "internal/manifest.h"
 #include "internal/system.h"
 #include "internal/text.h"
 
@@ -76,6 +77,18 @@ const char *rte_draft_directory(rte_draft *draft)
                  strerror(errno));
     free(current);
     return draft->directory;
+}
+
+const char *rte_draft_absolute(rte_draft *draft, const char *name)
+{
+    if (*name == '/')
+        return name;
+    if (!rte_draft_directory(draft))
+        return NULL;
+    const char *absolute = rte_pool_format(draft->pool, "%s/%s", draft->directory, name);
+    if (!absolute)
+        rte_fail_memory(draft->error);
+    return absolute;
 }
 
 /* Takers that many rows share */
@@ -155,6 +168,8 @@ static rte_status take_action(rte_draft *draft, const char *value)
                                            [RTE_ACTION_SERVE] = "--serve",
                                            [RTE_ACTION_ATTACH] = "--attach",
                                            [RTE_ACTION_STOP] = "--stop",
+                                           [RTE_ACTION_STATUS] = "--status",
+                                           [RTE_ACTION_SNAPSHOTS] = "--snapshots",
                                            [RTE_ACTION_HELP] = "--help",
                                            [RTE_ACTION_VERSION] = "--version" };
     rte_action earlier = draft->options->action, action = RTE_ACTION_RUN;
@@ -185,11 +200,8 @@ static rte_status take_count(rte_draft *draft, const char *value)
 
 static rte_status take_directory(rte_draft *draft, const char *value)
 {
-    if (*value != '/' && !rte_draft_directory(draft))
-        return draft->error->status;
-    draft->app.directory =
-        *value == '/' ? value : rte_pool_format(draft->pool, "%s/%s", draft->directory, value);
-    return RTE_OK;
+    draft->app.directory = rte_draft_absolute(draft, value);
+    return draft->app.directory ? RTE_OK : draft->error->status;
 }
 
 static rte_status take_path(rte_draft *draft, const char *value)
@@ -326,6 +338,8 @@ static rte_status take_device_file(rte_draft *draft, const char *value)
 static rte_status take_preload_files(rte_draft *draft, const char *value)
 {
     rte_strings files = split_value(draft, value, ",");
+    if (access(value, F_OK) == 0) /* its commas are its own */
+        return rte_draft_preload(draft, value);
     for (size_t i = 0; i < files.count; i++)
         if (*files.items[i] && rte_draft_preload(draft, files.items[i]))
             return draft->error->status;
@@ -335,13 +349,11 @@ static rte_status take_preload_files(rte_draft *draft, const char *value)
 
 rte_status rte_draft_preload(rte_draft *draft, const char *file)
 {
-    const char *directory = *file == '/' ? "" : rte_draft_directory(draft);
-    if (!directory)
+    const char *path = rte_draft_absolute(draft, file);
+    if (!path)
         return draft->error->status;
-    const char *path =
-        rte_pool_format(draft->pool, "%s%s%s", directory, *directory ? "/" : "", file);
     struct stat status;
-    if (!path || stat(path, &status) != 0 || access(path, R_OK) != 0)
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
         return rte_fail(draft->error, RTE_EINVAL, "%s: %s", file, strerror(errno));
     if (!S_ISREG(status.st_mode))
         return rte_fail(draft->error, RTE_EINVAL, "%s is not a plain file", file);
@@ -604,6 +616,37 @@ static rte_status take_host_timeout(rte_draft *draft, const char *value)
                                                     : fail_expected(draft, "more than 0", value);
 }
 
+/* Checkpoints */
+
+#ifndef RTE_MINIMAL
+static rte_status take_checkpoint_directory(rte_draft *draft, const char *value)
+{
+    const char *directory = rte_draft_absolute(draft, value);
+    return directory ? take_text(draft, directory) : draft->error->status;
+}
+
+static rte_status take_compression(rte_draft *draft, const char *value)
+{
+    return rte_compression_parse(value, &draft->options->spec.recovery.compression)
+               ? RTE_OK
+               : fail_expected(draft, "gzip, zstd or none", value);
+}
+
+static rte_status take_checkpoint_signal(rte_draft *draft, const char *value)
+{
+    const char *name = value + (strncasecmp(value, "SIG", 3) == 0 ? 3 : 0);
+    if (strcasecmp(name, "USR1") != 0 && strcasecmp(name, "USR2") != 0)
+        return fail_expected(draft, "USR1 or USR2", value);
+    draft->options->spec.recovery.signal = name[3] == '1' ? "SIGUSR1" : "SIGUSR2";
+    return RTE_OK;
+}
+
+static rte_status take_snapshots(rte_draft *draft, const char *value)
+{
+    return take_action(draft, "--snapshots") ? draft->error->status : take_text(draft, value);
+}
+#endif
+
 /* The table */
 
 #define FLAG_FIELD(member) .field = offsetof(rte_options, member)
@@ -674,7 +717,7 @@ static const rte_flag flag_table[] = {
       "print the placement and start no rank", .take = take_action, "--dry-run" },
     { "--topology", "SYNTHETIC|FILE.xml", "with --dry-run: imagine this on every host",
       FLAG_TEXT(topology) },
-    { "--json", "", "with --dry-run: print one JSON object a rank", FLAG_SWITCH(json) },
+    { "--json", "", "with --dry-run or --status: print JSON", FLAG_SWITCH(json) },
 
     { .help = "Environment" },
     { "-x", "NAME[=VALUE]", "set a variable, or pass ours on", .take = take_export },
@@ -746,6 +789,28 @@ static const rte_flag flag_table[] = {
     { "--preload-binary, -s", "", "send the program to the hosts", FLAG_SWITCH(spec.preloads_programs) },
     { "--preload-files", "A,B", "send these files to the hosts", .take = take_preload_files },
 
+    { .help = "Checkpoints" },
+    { "--checkpoint-dir", "DIR", "keep the job's snapshots in DIR, on this host",
+      .take = take_checkpoint_directory, FLAG_FIELD(spec.recovery.directory) },
+    { "--checkpoint-keep", "N", "keep the last N of them (default: 2)",
+      .take = take_number, "at least 1", FLAG_FIELD(spec.recovery.keep) },
+    { "--checkpoint-compress", "gzip|zstd", "compress them with that program",
+      .take = take_compression },
+    { "--checkpoint-signal", "USR1|USR2", "let that signal ask the ranks for a checkpoint",
+      .take = take_checkpoint_signal },
+    { "--max-restarts", "N", "start again after a failure, up to N times",
+      .take = take_number, FLAG_FIELD(spec.recovery.max_restarts) },
+    { "--restart", "DIR[:SEQ]", "go on from the newest snapshot in DIR, or from SEQ",
+      FLAG_TEXT(restart) },
+    { "--snapshots", "DIR", "list and check the snapshots in DIR",
+      .take = take_snapshots, FLAG_FIELD(snapshots) },
+
+    { .help = "Seeing inside" },
+    { "--status", "", "list your running jobs; with a job after it, show its ranks",
+      .take = take_action, "--status" },
+    { "--trace", "FILE", "write a timeline that Perfetto opens", FLAG_TEXT(trace_file) },
+    { "--verbose, -v", "", "tell of logins, starts and exits as they happen", FLAG_SWITCH(verbose) },
+
     { .help = "Standing daemons" },
     { "--serve", "", "start the hosts' daemons and leave them up", .take = take_action, "--serve" },
     { "--attach", "", "run the job on them", .take = take_action, "--attach" },
@@ -754,7 +819,9 @@ static const rte_flag flag_table[] = {
     { "--share-names", "DIR", "share published names with launchers given this DIR",
       FLAG_TEXT(settings.names_directory) },
 #else
-    { "--check, --preload-binary, --preload-files, --serve, --attach, --stop, --name, --share-names", "",
+    { "--check, --preload-binary, --preload-files, --serve, --attach, --stop, --name, --share-names, "
+      "--checkpoint-dir, --checkpoint-keep, --checkpoint-compress, --checkpoint-signal, --max-restarts, "
+      "--restart, --snapshots, --status, --trace, --verbose, -v", "",
       "this build leaves it out (RTE_MINIMAL)", FLAG_REFUSED },
 #endif
 

@@ -15,9 +15,13 @@ typedef struct rte_draft {
     bool leading;                /* no program has been named yet, and no app file opened */
     const char *directory;       /* ours, once it has been asked for */
     const char *app_file;
-    const char *map_modifiers; /* such as ":NOLOCAL:PE=2", to go after --map-by; or NULL */
-    rte_host_list sequence;    /* from seq:file=, to take the place of the host list */
-    rte_strings agent_options; /* to go after the agent */
+    const char *map_modifiers;     /* such as ":NOLOCAL:PE=2", to go after --map-by; or NULL */
+    rte_host_list sequence;        /* from seq:file=, to take the place of the host list */
+    rte_strings agent_options;     /* to go after the agent */
+    const struct rte_flag **given; /* on the command line itself */
+    size_t given_count;
+    char **self;        /* the words of a program that launches itself, or NULL */
+    bool colon_is_word; /* and does not part two programs */
 } rte_draft;
 
 /* A row with no names is a heading in --help. A row with no `take` is refused, and its help says
@@ -48,6 +52,9 @@ rte_status rte_flag_fail_unknown(const char *name, size_t length, rte_error *err
 
 /* Finds and returns draft->directory, or returns NULL with the cause in draft->error. */
 const char *rte_draft_directory(rte_draft *draft);
+
+/* The same for a name, which is made absolute. */
+const char *rte_draft_absolute(rte_draft *draft, const char *name);
 
 /* Adds a file to those that are sent to the hosts. */
 rte_status rte_draft_preload(rte_draft *draft, const char *file);

@@ -3,12 +3,14 @@
 
 #include "cli/console.h"
 #include "cli/display.h"
+#include "internal/trace.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -36,7 +38,7 @@ struct foreground {
     rte_daemon *daemon;
     const rte_driver *driver;
     void *run; /* the driver's */
-    bool running;
+    bool running, gathering_trace;
     int exit_status;
     rte_console console;
     bool output_failed;
@@ -76,7 +78,7 @@ static void fail_on_output(foreground *job, uint32_t stream, int error)
 static void review_output(void *context)
 {
     foreground *job = context;
-    bool closed = !job->running;
+    bool closed = !job->running && !job->gathering_trace;
     for (uint32_t stream = 0; stream < RTE_STREAMS; stream++) {
         rte_sink *sink = &job->console.screens[stream]->sink;
         /* stderr closes last, since it takes the news about stdout. */
@@ -209,8 +211,10 @@ static void on_caught_signal(void *context)
     foreground *job = caught->owner;
     if (caught->number == SIGTSTP)
         suspend_job(job);
-    else if (caught->number != SIGUSR1 && caught->number != SIGUSR2)
+    else if (caught->number == SIGINT || caught->number == SIGTERM || caught->number == SIGHUP)
         interrupt_job(job, caught->number);
+    else if (job->running && caught->number == SIGQUIT)
+        job->driver->explain(job->run);
     else if (job->running)
         job->driver->signal(job->run, caught->number);
 }
@@ -235,12 +239,19 @@ static bool catch_signals(foreground *job)
     return pthread_sigmask(SIG_UNBLOCK, &caught, NULL) == 0;
 }
 
-static void on_job_failed(void *context, int exit_status, const char *text)
+static void on_job_report(void *context, int exit_status, const char *text)
 {
     foreground *job = context;
     rte_console_say(&job->console, text);
     if (job->exit_status == 0)
         job->exit_status = exit_status;
+}
+
+static void on_trace_gathered(void *context)
+{
+    foreground *job = context;
+    job->gathering_trace = false;
+    review_output(job);
 }
 
 static void on_job_ended(void *context, int exit_status)
@@ -249,6 +260,7 @@ static void on_job_ended(void *context, int exit_status)
     job->running = false;
     rte_console_progress(&job->console, NULL);
     job->exit_status = exit_status ? exit_status : job->exit_status;
+    job->gathering_trace = rte_tracer_finish(job->daemon->tracer, on_trace_gathered, job);
     review_output(job);
 }
 
@@ -298,13 +310,16 @@ static void run_job(foreground *job, rte_options *options)
 {
     rte_daemon *daemon = job->daemon;
     options->spec.inherited_env = daemon->environment;
+    options->spec.file_mask = umask(S_IRWXG | S_IRWXO);
+    options->spec.has_file_mask = true;
+    umask(options->spec.file_mask);
     describe_terminal(&options->spec);
     rte_owner owner = { .context = job,
                         .placed = on_job_placed,
                         .placed_wants_topologies = rte_display_wants_topologies(options),
                         .output = on_job_output,
                         .wants_input = on_job_wants_input,
-                        .failed = on_job_failed,
+                        .report = on_job_report,
                         .ended = on_job_ended };
     if (!rte_daemon_check(daemon, catch_signals(job) && start_timers(job)) ||
         !(job->run = job->driver->start(daemon, options, &owner, &daemon->error)))

@@ -1,32 +1,42 @@
 /* local.c - the usual driver: this process is the launcher, for one job. */
 #include "cli/driver.h"
+
+#include "cli/status.h"
+#include "cli/timeline.h"
 #include "internal/lifeline.h"
 
 typedef struct local_launch {
     rte_daemon *daemon;
     rte_run *run;
+    rte_desk *desk;
+    rte_timeline *timeline;
 } local_launch;
+
+static void release_local(void *state)
+{
+    local_launch *local = state;
+    rte_desk_close(local->desk);
+    rte_timeline_close(local->timeline);
+    rte_launcher_free(local->daemon->launcher);
+}
 
 static void *start_local(rte_daemon *daemon, const rte_options *options, const rte_owner *owner,
                          rte_error *error)
 {
-    if (!rte_launcher_new(daemon, &options->settings, error))
+    local_launch *local = rte_pool_alloc(&daemon->pool, 1, sizeof *local);
+    if (!local)
+        rte_fail_memory(error);
+    if (!local || !rte_launcher_new(daemon, &options->settings, error))
         return NULL;
     daemon->external_pmi = options->singleton;
-    local_launch *local = rte_pool_alloc(&daemon->pool, 1, sizeof *local);
-    rte_run *run = local ? rte_run_start(daemon->launcher, &options->spec, owner) : NULL;
-    if (!run) {
-        rte_launcher_free(daemon->launcher);
+    *local = (local_launch){ .daemon = daemon, .desk = rte_desk_open(daemon) };
+    if (rte_timeline_start(&local->timeline, daemon, options, owner, error) == RTE_OK &&
+        !(local->run = rte_run_start(daemon->launcher, &options->spec, owner)))
         rte_fail_memory(error);
-        return NULL;
-    }
-    *local = (local_launch){ daemon, run };
-    return local;
-}
-
-static void release_local(void *state)
-{
-    rte_launcher_free(((local_launch *)state)->daemon->launcher);
+    if (local->run)
+        return local;
+    release_local(local);
+    return NULL;
 }
 
 static void signal_local(void *state, int signal)
@@ -37,6 +47,11 @@ static void signal_local(void *state, int signal)
 static void end_local(void *state, int exit_status, int signal)
 {
     rte_run_end(((local_launch *)state)->run, exit_status, signal);
+}
+
+static void explain_local(void *state)
+{
+    rte_run_explain(((local_launch *)state)->run);
 }
 
 static void hold_local_output(void *state, uint32_t stream, bool held)
@@ -73,6 +88,7 @@ const rte_driver rte_local_driver = { .start = start_local,
                                       .release = release_local,
                                       .signal = signal_local,
                                       .end = end_local,
+                                      .explain = explain_local,
                                       .hold_output = hold_local_output,
                                       .input_room = local_input_room,
                                       .input = give_local_input,

@@ -4,8 +4,10 @@
 #include "cli/display.h"
 #include "cli/foreground.h"
 #include "cli/probe.h"
+#include "cli/restart.h"
 #include "cli/singleton.h"
 #include "cli/standing.h"
+#include "cli/status.h"
 #include "internal/keeper.h"
 #include "internal/lifeline.h"
 #include "internal/login.h"
@@ -37,7 +39,7 @@ static void on_daemon_terminated(void *context)
     uint32_t grace_ms = 0;
     RTE_EACH(rte_job, job, &daemon->jobs)
         if (job->keeper && !job->done) {
-            rte_job_fail(job, RTE_EXIT_SIGNAL + SIGTERM,
+            rte_job_fail(job, RTE_EXIT_SIGNAL + SIGTERM, RTE_CRASHED,
                          "the daemon on %s was told to end by SIGTERM",
                          rte_daemon_host(daemon, daemon->router.self));
             grace_ms = RTE_MAX(grace_ms, job->spec.grace_ms + RTE_AGENT_EXIT_MS);
@@ -53,6 +55,9 @@ static int serve_as_daemon(void)
     if (daemon) {
         termination ending = { .daemon = daemon };
         rte_daemon_take_process(daemon);
+        /* A scheduler's warning goes to every process of a step, but is meant for the ranks. */
+        signal(SIGUSR1, SIG_IGN);
+        signal(SIGUSR2, SIG_IGN);
         rte_watch_init(&ending.signal, daemon->base, SIGTERM, EV_SIGNAL | EV_PERSIST,
                        on_daemon_terminated, &ending);
         rte_watch_init(&ending.deadline, daemon->base, -1, 0, on_termination_deadline, daemon);
@@ -100,7 +105,7 @@ static int serve_launcher(int argc, char **argv)
 static rte_status print_answer(const char *text, rte_error *error)
 {
     if (!text)
-        return rte_fail_memory(error);
+        return error->status ? error->status : rte_fail_memory(error);
     if (fputs(text, stdout) == EOF || fflush(stdout) != 0)
         return rte_fail(error, RTE_ESYSTEM, "cannot write to stdout: %s", strerror(errno));
     return RTE_OK;
@@ -124,32 +129,36 @@ static int act_on(rte_options *options, const char *program, rte_error *error)
     case RTE_ACTION_STOP:
         rte_stop_serving(options->name, error);
         return 0;
+    case RTE_ACTION_STATUS:
+        print_answer(rte_ask_status(options, error), error);
+        return 0;
+    case RTE_ACTION_SNAPSHOTS:
+        print_answer(rte_snapshot_table(options->snapshots, &options->pool, error), error);
+        return 0;
     case RTE_ACTION_ATTACH:
         return rte_run_in_foreground(options, &rte_attach_driver);
 #endif
     default:
-        if (!options->topology)
+        if (options->topology)
+            error->status = rte_display_imagined(options, error);
+        else if (options->restart && options->action == RTE_ACTION_DRY_RUN && !options->json &&
+                 !options->display_map && !options->report_bindings && !options->display_tree)
+            print_answer(options->app_text, error);
+        else
             return rte_run_in_foreground(options, &rte_local_driver);
-        error->status = rte_display_imagined(options, error);
         return 0;
     }
 }
 
-/* `more` are further arguments for the last program, to be taken as they are. */
-static int run_command_line(int argc, char **argv, char **more)
+/* `self` is as for rte_options_parse_self(), or NULL. */
+static int run_command_line(int argc, char **argv, char **self)
 {
     rte_options options;
     rte_error error = { .status = RTE_OK };
-    int exit_status = 0;
-    if (rte_options_parse(&options, argc, argv, &error) == RTE_OK) {
-        for (; more && *more; more++)
-            rte_strings_add(&options.spec.apps[options.spec.app_count - 1].argv, &options.pool,
-                            *more);
-        if (options.pool.failed)
-            rte_fail_memory(&error);
-        else
-            exit_status = act_on(&options, argv[0], &error);
-    }
+    rte_status status = rte_options_parse_self(&options, argc, argv, self, &error);
+    for (size_t i = 0; i < options.warnings.count; i++)
+        rte_say(options.warnings.items[i]);
+    int exit_status = status == RTE_OK ? act_on(&options, argv[0], &error) : 0;
     rte_pool_clear(&options.pool);
     if (error.status == RTE_OK)
         return exit_status;
@@ -215,16 +224,16 @@ void rte_main_self(int argc, char **argv)
         return;
     }
     rte_stdio_reserve();
-    char **line = calloc((size_t)count + 3, sizeof *line);
+    char **self = calloc((size_t)(argc - count) + 1, sizeof *self);
     exit_status = RTE_EXIT_RUNTIME;
-    if (line) {
-        memcpy(line, argv, ((size_t)count + 1) * sizeof *line);
-        line[count + 1] = program ? program : argv[0];
-        exit_status = run_command_line(count + 2, line, argv + count + 1);
+    if (self) {
+        memcpy(self, argv + count, (size_t)(argc - count) * sizeof *self);
+        self[0] = program ? program : argv[0];
+        exit_status = run_command_line(count + 1, argv, self);
     } else {
         rte_say("out of memory");
     }
-    free(line);
+    free(self);
     free(program);
     exit(exit_status);
 }

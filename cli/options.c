@@ -7,6 +7,7 @@
 
 #include "cli/allocation.h"
 #include "cli/flags.h"
+#include "cli/restart.h"
 #include "cli/words.h"
 #include "internal/environment.h"
 #include "internal/text.h"
@@ -37,7 +38,8 @@ static bool only_prints(const rte_options *options)
 static bool needs_no_program(const rte_options *options)
 {
     return options->action == RTE_ACTION_CHECK || options->action == RTE_ACTION_SERVE ||
-           options->action == RTE_ACTION_STOP;
+           options->action == RTE_ACTION_STOP || options->action == RTE_ACTION_STATUS ||
+           options->action == RTE_ACTION_SNAPSHOTS;
 }
 
 /* A flag in an operand's place means that the operand was left out. */
@@ -75,6 +77,12 @@ static rte_status read_flag(rte_draft *draft, const char *word, unread_words *wo
     if (attached && !*flag->operands)
         return rte_fail(error, RTE_EINVAL, "%.*s takes no value", length, word);
 
+    if (draft->leading &&
+        (draft->given = rte_pool_grow(draft->pool, draft->given, draft->given_count, sizeof flag)))
+        draft->given[draft->given_count++] = flag;
+    if (draft->pool->failed)
+        return rte_fail_memory(error);
+
     const char *value = flag->value;
     if (*flag->operands && !(value = read_operands(flag, attached, words, draft->pool)))
         return rte_fail(error, RTE_EINVAL, "%.*s must be followed by %s", length, word,
@@ -94,7 +102,8 @@ static bool has_typographic_dash(const char *word)
 static rte_status read_program(rte_draft *draft, unread_words *words)
 {
     bool in_flags = true;
-    for (const char *word; (word = next_command_word(words)) && strcmp(word, ":") != 0;) {
+    for (const char *word;
+         (word = next_command_word(words)) && (draft->colon_is_word || strcmp(word, ":") != 0);) {
         if (in_flags && strcmp(word, "--") == 0) {
             in_flags = false;
         } else if (in_flags && has_typographic_dash(word)) {
@@ -105,7 +114,7 @@ static rte_status read_program(rte_draft *draft, unread_words *words)
             if (status || only_prints(draft->options))
                 return status;
         } else {
-            in_flags = false;
+            in_flags = draft->options->action == RTE_ACTION_STATUS; /* that word is a job */
             rte_strings_add(&draft->app.argv, draft->pool, word);
         }
     }
@@ -196,36 +205,70 @@ static void share_first_hosts(rte_spec *spec, rte_app *first)
     }
 }
 
+static rte_status read_app_text(rte_draft *draft, const char *name, const char *text)
+{
+    rte_lines lines = rte_lines_open(name, text, draft->pool);
+    lines.keeps_hashes = true;
+    for (const char *line; (line = rte_lines_next(&lines));)
+        if (read_app_line(draft, line))
+            return rte_lines_blame(&lines, draft->error);
+    if (draft->options->spec.app_count == 0 && !only_prints(draft->options))
+        return rte_fail(draft->error, RTE_EINVAL, "%s names no program", name);
+    return RTE_OK;
+}
+
+static rte_status read_snapshot(rte_draft *draft)
+{
+#ifndef RTE_MINIMAL
+    rte_manifest manifest;
+    const char *text = draft->options->app_text = rte_restart_app_file(draft, &manifest);
+    draft->colon_is_word = true;
+    if (text && read_app_text(draft, "the snapshot's app file", text) == RTE_OK)
+        return rte_restart_join_entries(draft, &manifest);
+#endif
+    return draft->pool->failed ? rte_fail_memory(draft->error) : draft->error->status;
+}
+
 /* What the command line said of one program holds for each of the file's. */
 static rte_status read_app_file(rte_draft *draft)
 {
     inherit_from_common(draft, &draft->app);
     draft->common = draft->app;
-
     const char *text;
-    if (rte_text_load(draft->app_file, draft->pool, &text, draft->error))
+    if (draft->options->restart
+            ? read_snapshot(draft)
+            : rte_text_load(draft->app_file, draft->pool, &text, draft->error) ||
+                  read_app_text(draft, draft->app_file, text))
         return draft->error->status;
-    rte_lines lines = rte_lines_open(draft->app_file, text, draft->pool);
-    lines.keeps_hashes = true;
-    for (const char *line; (line = rte_lines_next(&lines));)
-        if (read_app_line(draft, line))
-            return rte_lines_blame(&lines, draft->error);
     rte_spec *spec = &draft->options->spec;
     if (spec->app_count)
         share_first_hosts(spec, spec->apps);
-    else if (!only_prints(draft->options))
-        return rte_fail(draft->error, RTE_EINVAL, "%s names no program", draft->app_file);
     return RTE_OK;
+}
+
+static void add_self(rte_draft *draft)
+{
+    const rte_options *options = draft->options;
+    bool is_wanted = !options->restart && options->action != RTE_ACTION_STATUS &&
+                     options->action != RTE_ACTION_SNAPSHOTS;
+    for (char **word = draft->self; word && *word; word++)
+        if (word > draft->self || is_wanted)
+            rte_strings_add(&draft->app.argv, draft->pool, *word);
 }
 
 static rte_status read_command_line(rte_draft *draft, unread_words *words)
 {
-    rte_spec *spec = &draft->options->spec;
+    rte_options *options = draft->options;
     rte_status status = read_program(draft, words);
-    if (status || only_prints(draft->options))
+    if (status || only_prints(options))
         return status;
-    share_first_hosts(spec, &draft->app);
-    if (draft->app_file && draft->app.argv.count == 0 && words->count == 0)
+    add_self(draft);
+    share_first_hosts(&options->spec, &draft->app);
+    bool names_program = draft->app.argv.count || words->count;
+    if (options->restart && (names_program || draft->app_file || needs_no_program(options)))
+        return rte_fail(draft->error, RTE_EINVAL,
+                        "--restart runs the snapshot's own command, and takes no other");
+    if ((draft->app_file || options->restart) && !names_program)
         return read_app_file(draft);
     if (add_drafted_app(draft) || read_programs(draft, words))
         return draft->error->status;
@@ -266,7 +309,7 @@ static rte_status finish_apps(rte_draft *draft)
     spec->hosts.wraps |= wraps;
     for (rte_app *app = spec->apps; app < spec->apps + spec->app_count; app++) {
         inherit_from_common(draft, app);
-        app->hosts.wraps = wraps;
+        app->hosts.wraps |= wraps;
         has_own_directory = has_own_directory || app->directory;
         if ((!app->directory && !(app->directory = rte_draft_directory(draft))) ||
             (spec->preloads_programs && app->argv.count && preload_program(draft, app)))
@@ -284,10 +327,18 @@ static rte_status check_action(const rte_draft *draft)
         action == RTE_ACTION_SERVE || action == RTE_ACTION_ATTACH || action == RTE_ACTION_STOP;
     const rte_settings *settings = &options->settings;
     const char *refusal = NULL;
-    if (options->name && !of_standing)
+    if (options->topology && action != RTE_ACTION_DRY_RUN)
+        refusal = "--topology goes only with --dry-run";
+    else if (options->json && action != RTE_ACTION_DRY_RUN && action != RTE_ACTION_STATUS)
+        refusal = "--json goes only with --dry-run or --status";
+    else if (options->name && !of_standing)
         refusal = "--name goes only with --serve, --attach or --stop";
     else if (of_standing && action != RTE_ACTION_ATTACH && options->spec.apps->argv.count)
         refusal = "--serve and --stop take no program; run it with --attach";
+    else if (action == RTE_ACTION_SNAPSHOTS && options->spec.apps->argv.count)
+        refusal = "--snapshots takes one directory, and no program";
+    else if (action != RTE_ACTION_RUN && action != RTE_ACTION_DRY_RUN && settings->tracing)
+        refusal = "--trace and --verbose go only with a job that starts its own daemons";
     else if (action == RTE_ACTION_CHECK && options->spec.app_count > 1)
         refusal = "--check takes one program at a time";
     else if (of_standing &&
@@ -299,6 +350,43 @@ static rte_status check_action(const rte_draft *draft)
               settings->host_timeout_ms != RTE_DEFAULT_HOST_TIMEOUT_MS))
         refusal = "how hosts are reached is chosen with --serve, not with --attach";
     return refusal ? rte_fail(draft->error, RTE_EINVAL, "%s", refusal) : RTE_OK;
+}
+
+static rte_status finish_recovery(rte_draft *draft)
+{
+    rte_options *options = draft->options;
+    rte_recovery_spec *recovery = &options->spec.recovery;
+    const char *refusal = NULL;
+    if (options->restart && !options->app_text)
+        refusal = "--restart goes on the command line, and takes no program";
+    else if (recovery->max_restarts && options->spec.keep_going)
+        refusal = "--max-restarts ends the other ranks when one fails, which --keep-going forbids";
+    else if (!recovery->directory && !draft->app_file &&
+             (recovery->keep != RTE_DEFAULT_SNAPSHOTS_KEPT || recovery->compression ||
+              recovery->signal))
+        refusal = "say where the snapshots are to go, with --checkpoint-dir";
+    else if (needs_no_program(options) && (recovery->directory || recovery->max_restarts))
+        refusal = "checkpoints and restarts are for a job that runs";
+    if (refusal)
+        return rte_fail(draft->error, RTE_EINVAL, "%s", refusal);
+    if (options->action == RTE_ACTION_DRY_RUN) /* it must not take the directory */
+        *recovery = (rte_recovery_spec){ 0 };
+#ifndef RTE_MINIMAL
+    if (!recovery->directory)
+        return RTE_OK;
+    const char *compressor = rte_compression_name(recovery->compression);
+    if (recovery->compression &&
+        !rte_program_find(compressor, rte_path_or_default(getenv("PATH")), ".", draft->pool))
+        return rte_fail(draft->error, RTE_EINVAL, "--checkpoint-compress: cannot find %s in PATH",
+                        compressor);
+    rte_record_command(draft);
+    bool *has_list = &recovery->command.has_host_list;
+    *has_list = options->spec.hosts.count || options->emulated_hosts ||
+                options->spec.policy.rankfile_text || rte_has_allocation();
+    for (size_t app = 0; app < options->spec.app_count; app++)
+        *has_list = *has_list || options->spec.apps[app].hosts.count;
+#endif
+    return RTE_OK;
 }
 
 /* Joins what several flags had a share in, and checks the flags that depend on others. */
@@ -320,12 +408,13 @@ static rte_status finish_options(rte_draft *draft)
         rte_strings_add(agent, draft->pool, "ssh");
     append_strings(agent, &draft->agent_options, draft->pool);
 
-    if (options->action != RTE_ACTION_DRY_RUN && (options->json || options->topology))
-        return rte_fail(draft->error, RTE_EINVAL, "%s goes only with --dry-run",
-                        options->json ? "--json" : "--topology");
-    if (finish_apps(draft) || check_action(draft))
+    options->settings.tracing = options->trace_file ? RTE_TRACE_RANKS
+                                : options->verbose  ? RTE_TRACE_HOSTS
+                                                    : RTE_TRACE_NOTHING;
+
+    if (finish_apps(draft) || check_action(draft) || finish_recovery(draft))
         return draft->error->status;
-    if (options->action == RTE_ACTION_ATTACH || options->action == RTE_ACTION_STOP)
+    if (options->action >= RTE_ACTION_ATTACH) /* these start no daemons */
         return RTE_OK;
     rte_status status = rte_options_take_allocation(options, draft->error);
     options->spec.hosts.wraps |= policy->ranks_per_pass != 0;
@@ -334,11 +423,18 @@ static rte_status finish_options(rte_draft *draft)
 
 rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_error *error)
 {
+    return rte_options_parse_self(options, argc, argv, NULL, error);
+}
+
+rte_status rte_options_parse_self(rte_options *options, int argc, char **argv, char **self,
+                                  rte_error *error)
+{
     *options = (rte_options){ .singleton = -1,
                               .spec.grace_ms = RTE_DEFAULT_GRACE_MS,
+                              .spec.recovery.keep = RTE_DEFAULT_SNAPSHOTS_KEPT,
                               .settings.host_timeout_ms = RTE_DEFAULT_HOST_TIMEOUT_MS };
     rte_draft draft = {
-        .options = options, .pool = &options->pool, .error = error, .leading = true
+        .options = options, .pool = &options->pool, .error = error, .leading = true, .self = self
     };
     unread_words words = { (const char *const *)argv, (size_t)argc };
     next_command_word(&words); /* our own name */
@@ -360,7 +456,7 @@ int rte_options_count_leading(int argc, char **argv)
         size_t length = strcspn(word, "=");
         const rte_flag *flag = *word == '-' ? rte_flag_find(word, length) : NULL;
         if (!flag || !flag->take || strstr(flag->names, "--help") ||
-            strstr(flag->names, "--version")) {
+            strstr(flag->names, "--version") || (count == 0 && strstr(flag->names, "--verbose"))) {
             count += count > 0 && strcmp(word, "--") == 0;
             break;
         }

@@ -11,6 +11,8 @@ typedef enum rte_action {
     RTE_ACTION_SERVE,
     RTE_ACTION_ATTACH,
     RTE_ACTION_STOP,
+    RTE_ACTION_STATUS,
+    RTE_ACTION_SNAPSHOTS,
     RTE_ACTION_HELP,
     RTE_ACTION_VERSION
 } rte_action;
@@ -31,16 +33,26 @@ typedef struct rte_options {
     const char *topology; /* --topology, or NULL */
     const char *name;     /* of standing daemons, or NULL */
     uint32_t emulated_hosts;
-    int singleton; /* the PMI socket of an MPICH program that was started alone, or -1 */
-    rte_pool pool; /* owns what argv does not */
+    const char *restart;   /* DIR[:SEQ], or NULL */
+    const char *app_text;  /* the app file that it stands for */
+    const char *snapshots; /* the directory to list */
+    const char *trace_file;
+    bool verbose;
+    rte_strings warnings; /* to be shown, whatever the result */
+    int singleton;        /* the PMI socket of an MPICH program that was started alone, or -1 */
+    rte_pool pool;        /* owns what argv does not */
 } rte_options;
 
 /* Reads argv, the files that it names and MPIEXEC_TIMEOUT. Whatever the result, the caller clears
  * options->pool. */
 rte_status rte_options_parse(rte_options *options, int argc, char **argv, rte_error *error);
+/* The same for a program that launches itself: `argv` has only the words that are ours, and `self`
+ * the program and its arguments, up to a NULL. Those are left out where no program is wanted. */
+rte_status rte_options_parse_self(rte_options *options, int argc, char **argv, char **self,
+                                  rte_error *error);
 
 /* For a program that launches itself: how many of the words after its name are ours, with a "--"
- * that ends them. --help and --version are the program's own. */
+ * that ends them. --help and --version are the program's own, and so is a leading --verbose. */
 int rte_options_count_leading(int argc, char **argv);
 
 /* Returns the text of --help, in `pool`, or NULL when out of memory. */

@@ -4,7 +4,10 @@
 
 #ifndef RTE_MINIMAL
 
+#include "cli/meeting.h"
 #include "cli/probe.h"
+#include "cli/status.h"
+#include "internal/listener.h"
 #include "internal/owner.h"
 #include "internal/process.h"
 
@@ -15,13 +18,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ACCEPT_AGAIN_MS = 100, VERDICT_FD = 3 };
+enum { VERDICT_FD = 3 };
 
 typedef struct standing_server {
     const rte_options *options;
     rte_daemon *daemon;
     int listener, verdict; /* the socket to the command that waits for us */
-    rte_watch caller, accept_again, terminated, abandoned;
+    rte_listener callers;
+    rte_desk *desk;
+    rte_watch terminated, abandoned;
     rte_list attachments;
     bool stopping;
     rte_error failure;
@@ -97,7 +102,7 @@ static void run_for(attachment *client, rte_reader *request)
     rte_pool_clear(&pool);
     if (client->proxy.run)
         return;
-    owner.failed(owner.context, RTE_EXIT_RUNTIME,
+    owner.report(owner.context, RTE_EXIT_RUNTIME,
                  same_build ? "the standing daemons cannot take another job"
                             : "the standing daemons are another version of rterun; --stop them");
     owner.ended(owner.context, RTE_EXIT_RUNTIME);
@@ -109,7 +114,7 @@ static void begin_stopping(void *context)
     server->stopping = true;
     RTE_EACH(attachment, client, &server->attachments)
         if (client->proxy.run) {
-            rte_run_fail(client->proxy.run, RTE_EXIT_SIGNAL + SIGTERM, true,
+            rte_run_fail(client->proxy.run, RTE_EXIT_SIGNAL + SIGTERM, RTE_FATAL,
                          "the standing daemons were stopped");
             rte_proxy_drop_output(&client->proxy); /* a stalled reader must not keep us */
         }
@@ -130,21 +135,10 @@ static void on_attachment_message(void *context, const rte_message *message)
         on_attachment_gone(client, EPROTO);
 }
 
-static void listen_again(void *context)
+static void on_standing_caller(void *context, int socket)
 {
     standing_server *server = context;
-    rte_daemon_check(server->daemon, rte_watch_start(&server->caller));
-}
-
-static void on_standing_caller(void *context)
-{
-    standing_server *server = context;
-    int socket = rte_standing_accept(server->listener);
-    if (socket < 0 && errno == EMFILE) { /* the caller waits until a job has ended */
-        rte_watch_stop(&server->caller);
-        rte_daemon_check(server->daemon, rte_watch_after(&server->accept_again, ACCEPT_AGAIN_MS));
-    }
-    attachment *client = socket >= 0 ? malloc(sizeof *client) : NULL;
+    attachment *client = socket >= 0 && rte_is_our_user(socket) ? malloc(sizeof *client) : NULL;
     if (!client) {
         rte_close(&socket);
         return;
@@ -154,14 +148,10 @@ static void on_standing_caller(void *context)
                             .proxy = { .send = send_to_attachment, .context = client } };
     rte_list_append(&server->attachments, client);
     client->link =
-        rte_link_new(server->daemon->base,
-                     (rte_link_owner){ on_attachment_message, on_attachment_gone, client });
-    if (!client->link) {
+        rte_link_open(server->daemon->base, socket,
+                      (rte_link_owner){ on_attachment_message, on_attachment_gone, client });
+    if (!client->link)
         free_attachment(client);
-        return;
-    }
-    rte_link_read_from(client->link, socket);
-    rte_link_write_to(client->link, socket);
 }
 
 /* Coming up. A job that does nothing, once on each host, starts the daemons and proves them. */
@@ -189,7 +179,10 @@ static void on_trial_ended(void *context, int exit_status)
     }
     rte_launcher_keep_hosts(server->daemon->launcher);
     give_verdict(server);
-    listen_again(server);
+    server->desk = rte_desk_open(server->daemon);
+    rte_daemon_check(server->daemon,
+                     rte_listener_start(&server->callers, server->daemon->base, server->listener,
+                                        on_standing_caller, server));
 }
 
 static void on_verdict_unwanted(void *context)
@@ -211,10 +204,7 @@ static void stand(standing_server *server)
                        .inherited_env = daemon->environment,
                        .stdin_rank = RTE_NONE,
                        .output_files = { "/dev/null", "/dev/null" } };
-    rte_owner owner = { .context = server, .failed = on_trial_failed, .ended = on_trial_ended };
-    rte_watch_init(&server->caller, daemon->base, server->listener, EV_READ | EV_PERSIST,
-                   on_standing_caller, server);
-    rte_watch_init(&server->accept_again, daemon->base, -1, 0, listen_again, server);
+    rte_owner owner = { .context = server, .report = on_trial_failed, .ended = on_trial_ended };
     rte_watch_init(&server->terminated, daemon->base, SIGTERM, EV_SIGNAL, begin_stopping, server);
     /* If the command that waits for us is interrupted, nobody wants us. */
     rte_watch_init(&server->abandoned, daemon->base, server->verdict, EV_READ, on_verdict_unwanted,
@@ -248,8 +238,9 @@ static _Noreturn void serve_in_background(const rte_options *options, int verdic
         stand(&server);
         if (server.daemon->error.status != RTE_OK)
             server.failure = server.daemon->error;
-        rte_watches_stop((rte_watch *[]){ &server.caller, &server.accept_again, &server.terminated,
-                                          &server.abandoned, NULL });
+        rte_watches_stop((rte_watch *[]){ &server.terminated, &server.abandoned, NULL });
+        rte_listener_stop(&server.callers);
+        rte_desk_close(server.desk);
         /* The sockets stay open until we exit, which is how --stop knows that all is over. */
         RTE_EACH(attachment, client, &server.attachments) {
             client->socket = -1;

@@ -1,9 +1,4 @@
-/* standing.h - daemons that stay up between jobs: --serve, --attach and --stop.
- *
- * They meet at an abstract Unix socket, which goes when the process does, so there is never
- * anything to clear away. Anyone can reach such a socket, or take its name, so both ends check the
- * other's uid.
- */
+/* standing.h - daemons that stay up between jobs: --serve, --attach and --stop. */
 #ifndef RTE_STANDING_H
 #define RTE_STANDING_H
 
@@ -19,8 +14,6 @@ typedef enum rte_standing_message {
 /* Each returns a non-blocking socket, or -1 with `error`. `name` may be NULL. */
 int rte_standing_listen(const char *name, rte_error *error);
 int rte_standing_connect(const char *name, rte_error *error);
-/* Returns -1 unless the caller is our own user. */
-int rte_standing_accept(int listener);
 
 /* Returns once the daemons are up, leaving them behind. */
 rte_status rte_serve(const rte_options *options, rte_error *error);

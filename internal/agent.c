@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 const char *rte_shell_word(rte_pool *pool, const char *text)
@@ -117,8 +116,7 @@ int rte_agent_end(rte_agent *agent)
     int status = 0;
     if (agent->pid > 0) {
         kill(-agent->pid, SIGKILL);
-        while (waitpid(agent->pid, &status, 0) < 0 && errno == EINTR)
-            continue;
+        status = rte_reap(agent->pid);
     }
     agent->pid = 0;
     rte_close(&agent->input);

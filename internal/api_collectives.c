@@ -268,6 +268,7 @@ static void start_over_list(group_request *call, rte_writer *head, rte_bytes dat
     for (size_t i = 0; i < group->count; i++)
         rte_write_name(own, group->members[i]);
     call->tag = RTE_OWN_TAG(rte_hash64(own->data, own->size));
+    call->request.note.number = (uint32_t)call->tag;
     call->gathering = rte_same_name(group->members[0], ctx->self.name);
     own->size = 0;
     if (call->gathering)
@@ -307,6 +308,7 @@ static group_request *new_collective(rte_ctx *ctx, rte_collective_kind kind, con
         call = rte_request_new(ctx, aligned_size(sizeof *call) + sizeof *members + size);
     if (call) {
         call->kind = kind;
+        call->request.note.activity = (rte_activity)(RTE_IN_BARRIER + kind);
         call->request.let_go = let_go_of_collective;
     }
     if (call && members) { /* the request's one block of memory holds its group too */
@@ -323,7 +325,10 @@ static rte_status contribute_to(group_request *call, rte_bytes host_keys, rte_by
 {
     rte_ctx *ctx = call->request.ctx;
     rte_writer head = { 0 };
+    call->request.size = host_keys.size + data.size;
     if (!call->group) {
+        call->request.note.series = RTE_ON_TREE;
+        call->request.note.number = ++ctx->collectives;
         head = rte_request_number(&call->request);
         rte_write_blob(&head, host_keys);
         call->request.answered = on_job_result;
@@ -360,9 +365,12 @@ static bool meet_at_board(rte_ctx *ctx, bool may_spin)
 static rte_status barrier_at_board(rte_ctx *ctx, rte_request **later)
 {
     rte_request *request = rte_request_new(ctx, sizeof *request);
-    if (request && meet_at_board(ctx, !later && ctx->timeout_ms != 0)) {
+    if (!request)
+        return ctx->error.status;
+    request->note = (rte_wait_note){ RTE_IN_BARRIER, RTE_ON_BOARD, ctx->barriers + 1, { 0 } };
+    if (meet_at_board(ctx, !later && ctx->timeout_ms != 0)) {
         rte_request_complete(request);
-    } else if (request) {
+    } else {
         rte_writer head = rte_request_number(request);
         rte_write_u32(&head, ctx->barriers);
         rte_call_daemon(ctx, RTE_CALL_SLEEP, &head, (rte_bytes){ 0 });
@@ -404,7 +412,7 @@ rte_status rte_fence(rte_ctx *ctx, rte_request **later)
 
 rte_status rte_barrier(rte_ctx *ctx, const rte_group *group, rte_request **later)
 {
-    if (!group && ctx->board)
+    if (!group && ctx->board && ctx->self.local_size == ctx->self.job_size)
         return barrier_at_board(ctx, later);
     group_request *call = new_collective(ctx, RTE_BARRIER, group);
     return call ? contribute_to(call, (rte_bytes){ 0 }, (rte_bytes){ 0 }, later)

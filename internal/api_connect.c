@@ -205,6 +205,7 @@ static rte_status join_groups(rte_ctx *ctx, const rte_group *group, const char *
     if (rte_group_expand(ctx, group, &members) != RTE_OK)
         return ctx->error.status;
     meeting meet = { .ctx = ctx, .port = port, .deadline = rte_deadline(ctx->timeout_ms) };
+    int64_t started_us = rte_errand_begin(ctx, RTE_IN_CONNECT);
     rte_writer news = { 0 };
     if (rte_group_index(ctx, members, ctx->self.name) == 0) {
         rte_status met = meet_other_side(&meet, members, role);
@@ -229,6 +230,7 @@ static rte_status join_groups(rte_ctx *ctx, const rte_group *group, const char *
     rte_writer_clear(&meet.theirs);
     free(meet.ours.data);
     free(members);
+    rte_errand_end(ctx, started_us, 0);
     return status;
 }
 

@@ -150,7 +150,7 @@ static void on_owned_event(rte_request *request, rte_reader *event)
     rte_owner owner = { .context = request,
                         .output = on_owned_output,
                         .exited = on_owned_exit,
-                        .failed = on_owned_failure,
+                        .report = on_owned_failure,
                         .ended = on_owned_end };
     rte_replay_event(event, &owner, &input_room);
 }
@@ -171,6 +171,7 @@ rte_status rte_job_start(rte_ctx *ctx, const rte_job_spec *spec, const rte_job_w
     owned->exit_status = exit_status;
     ctx->holds_names = true;
     owned->request.answered = on_owned_event;
+    owned->request.note.activity = RTE_IN_JOB;
     rte_writer fields = rte_request_number(&owned->request);
     rte_status status = write_job_question(ctx, spec, &fields);
     if (status == RTE_OK)

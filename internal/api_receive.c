@@ -68,6 +68,9 @@ static void hand_over_if_whole(arrival *message)
 static bool offer_arrival(arrival *message, receive_request *receive)
 {
     rte_request *request = &receive->request;
+    request->note.peer = message->from->name;
+    request->note.number = (uint32_t)message->tag;
+    request->size = message->size;
     if (receive->envelope)
         *receive->envelope =
             (rte_envelope){ message->from->name, (uint32_t)message->tag, message->size };
@@ -150,6 +153,8 @@ static rte_request *start_receive(rte_ctx *ctx, rte_name from, const receive_req
     *receive = *wanted;
     receive->request = request;
     receive->request.let_go = let_go_of_receive;
+    receive->request.note = (rte_wait_note){ RTE_IN_RECEIVE, RTE_SERIES, (uint32_t)wanted->tag,
+                                             contact ? from : (rte_name){ 0 } };
     receive->from = contact;
     RTE_EACH(arrival, message, &ctx->arrivals)
         if (!message->taker && is_match(receive, message)) {

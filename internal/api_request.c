@@ -22,6 +22,8 @@ void *rte_request_new(rte_ctx *ctx, size_t size)
         return NULL;
     }
     request->ctx = ctx;
+    request->note = (rte_wait_note){ .activity = RTE_IN_REQUEST, .series = RTE_SERIES };
+    request->started_us = ctx->traced ? rte_now_us() : 0;
     request->entry.request = request;
     rte_list_append(&ctx->requests, &request->entry);
     return request;
@@ -104,19 +106,26 @@ static void keep_answer(rte_request *request, rte_reader *fields)
         request->status = RTE_ENOMEM;
 }
 
+rte_request *rte_ask_with(rte_ctx *ctx, rte_question question, rte_bytes fields)
+{
+    rte_request *request = rte_request_new(ctx, sizeof *request);
+    if (!request)
+        return NULL;
+    request->answered = keep_answer;
+    request->note.activity = rte_activity_of_question(question);
+    rte_writer head = rte_request_number(request);
+    rte_write_u32(&head, question);
+    rte_call_daemon(ctx, RTE_CALL_ASK, &head, fields);
+    return request;
+}
+
 rte_request *rte_ask(rte_ctx *ctx, rte_question question, rte_writer *fields)
 {
     rte_writer none = { 0 };
     fields = fields ? fields : &none;
-    rte_request *request = fields->failed ? NULL : rte_request_new(ctx, sizeof *request);
+    rte_request *request = fields->failed ? NULL : rte_ask_with(ctx, question, rte_written(fields));
     if (fields->failed)
         rte_fail_memory(&ctx->error);
-    if (request) {
-        request->answered = keep_answer;
-        rte_writer head = rte_request_number(request);
-        rte_write_u32(&head, question);
-        rte_call_daemon(ctx, RTE_CALL_ASK, &head, rte_written(fields));
-    }
     rte_writer_clear(fields);
     return request;
 }
@@ -216,8 +225,12 @@ rte_status rte_pump(rte_ctx *ctx, bool (*is_done)(const void *), const void *sub
     rte_messages_advance(ctx);
     /* What we have queued for the daemon would not leave until our next call. */
     for (bool time_left = true; time_left && ctx->lost.status == RTE_OK &&
-                                (!is_done(subject) || rte_link_backlog(ctx->link));)
+                                (!is_done(subject) || rte_link_backlog(ctx->link));) {
+        if (deadline)
+            rte_note_waiting(ctx, is_done == rte_request_is_done ? subject : NULL);
         time_left = turn_loop(ctx, deadline);
+    }
+    rte_note_awake(ctx);
     update_mirror(ctx);
     if (is_done(subject))
         return RTE_OK;
@@ -265,6 +278,7 @@ static rte_status conclude_request(rte_ctx *ctx, rte_request *request, rte_statu
     rte_status status = pumped == RTE_OK ? request->status : pumped;
     if (pumped == RTE_OK && (status != RTE_OK || request->cause))
         rte_fail(&ctx->error, status, "%s", request->cause ? request->cause : "out of memory");
+    rte_note_ended(ctx, request);
     if (status == RTE_OK && kept) {
         *kept = request->own;
         request->own = (rte_writer){ 0 };

@@ -81,6 +81,8 @@ rte_request *rte_send_borrowed(rte_ctx *ctx, rte_name to, uint64_t tag, rte_byte
     if (!send)
         return NULL;
     send->request.let_go = let_go_of_send;
+    send->request.note = (rte_wait_note){ RTE_IN_SEND, RTE_SERIES, (uint32_t)tag, to };
+    send->request.size = bytes.size;
     send->tag = tag;
     send->rest = bytes;
     rte_request_queue(&send->request, &contact->sends);

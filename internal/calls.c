@@ -61,6 +61,37 @@ bool rte_call_send(rte_link *link, rte_call call, rte_writer *head, rte_bytes da
     return written;
 }
 
+const char *rte_activity_name(rte_activity activity)
+{
+    static const char names[RTE_ACTIVITIES][12] = {
+        "",    "barrier", "fence",   "broadcast",  "allgather", "send",     "receive", "spawn",
+        "job", "lookup",  "connect", "checkpoint", "restore",   "finalize", "request"
+    };
+    return names[activity];
+}
+
+void rte_board_post(rte_board_line *line, const rte_wait_note *note)
+{
+    uint32_t words[] = {
+        note->activity,           note->series,   note->number, (uint32_t)(note->peer.job >> 32),
+        (uint32_t)note->peer.job, note->peer.rank
+    };
+    for (size_t i = 0; i < RTE_COUNT(words); i++)
+        atomic_store_explicit(&line->note[i], htonl(words[i]), memory_order_relaxed);
+}
+
+/* The rank may be changing it meanwhile, or have scribbled on it. */
+rte_wait_note rte_board_note(const rte_board_line *line)
+{
+    uint32_t words[RTE_COUNT(line->note)];
+    for (size_t i = 0; i < RTE_COUNT(words); i++)
+        words[i] = ntohl(line->note[i]);
+    return (rte_wait_note){ (rte_activity)(words[0] % RTE_ACTIVITIES),
+                            (rte_series)RTE_MIN(words[1], (uint32_t)RTE_SERIES),
+                            words[2],
+                            { (uint64_t)words[3] << 32 | words[4], words[5] } };
+}
+
 bool rte_board_has_reached(const rte_board_line *board, uint32_t rank, uint32_t barrier)
 {
     /* The counts wrap round, and no rank is ever half a turn behind. */

@@ -21,17 +21,19 @@ typedef enum rte_call {
     RTE_CALL_WARM,     /* name */
     RTE_CALL_ABORT,    /* exit status */
     RTE_CALL_FINALIZE, /* request */
+    RTE_CALL_TRACE,    /* a call that has ended: rte_activity, its start and end, what it did */
 
     /* Either way */
     RTE_CALL_POST,         /* a letter */
     RTE_CALL_POST_WITH_FD, /* a letter +fd, within one host */
 
     /* To the process */
-    RTE_CALL_REFUSED,      /* why it cannot come in */
-    RTE_CALL_WELCOME,      /* name, parent, whether TCP may be used, whether +fd: the board */
-    RTE_CALL_KEYS,         /* +fd: the job's keys */
-    RTE_CALL_RELATIVE,     /* a parent or child job, whether its keys are all there, records */
-    RTE_CALL_ANSWER,       /* request, rte_status, fields or cause */
+    RTE_CALL_REFUSED,  /* why it cannot come in */
+    RTE_CALL_WELCOME,  /* name, parent, whether TCP may be used, whether calls are traced, +fd: the
+                          board */
+    RTE_CALL_KEYS,     /* +fd: the job's keys */
+    RTE_CALL_RELATIVE, /* a parent or child job, whether its keys are all there, records */
+    RTE_CALL_ANSWER,   /* request, rte_status, fields or cause */
     RTE_CALL_LARGE_ANSWER, /* request +fd: the fields */
     RTE_CALL_DEATH,        /* a rank of the job that has failed */
     RTE_CALL_RECHECK,      /* a host or launcher is lost, with the watches that it held */
@@ -93,11 +95,49 @@ rte_letter rte_read_letter(rte_reader *reader);
  * run out of memory. */
 bool rte_call_send(rte_link *link, rte_call call, rte_writer *head, rte_bytes data);
 
-/* The board is shared memory on which a job that fits on one host does its barriers without the
- * daemon. Each rank counts its own arrivals there, big-endian, in a cache line to itself. */
+/* What a rank can be waiting in. */
+typedef enum rte_activity {
+    RTE_IN_NO_CALL,
+    RTE_IN_BARRIER, /* these four are in the order of rte_collective_kind */
+    RTE_IN_FENCE,
+    RTE_IN_BROADCAST,
+    RTE_IN_ALLGATHER,
+    RTE_IN_SEND,
+    RTE_IN_RECEIVE,
+    RTE_IN_SPAWN,
+    RTE_IN_JOB,
+    RTE_IN_LOOKUP,
+    RTE_IN_CONNECT,
+    RTE_IN_CHECKPOINT,
+    RTE_IN_RESTORE,
+    RTE_IN_FINALIZE,
+    RTE_IN_REQUEST,
+    RTE_ACTIVITIES
+} rte_activity;
+
+/* One word, such as "barrier". */
+const char *rte_activity_name(rte_activity activity);
+
+/* A whole job's collectives come in series, each of which its ranks enter in one order. */
+typedef enum rte_series { RTE_ON_BOARD, RTE_ON_TREE, RTE_IN_PMI, RTE_SERIES } rte_series;
+
+typedef struct rte_wait_note {
+    rte_activity activity;
+    rte_series series; /* RTE_SERIES if it waits for `peer` instead */
+    uint32_t number;   /* in that series; or a message's tag, or what tells a group from another */
+    rte_name peer;     /* job 0: nobody in particular */
+} rte_wait_note;
+
+/* The board is memory that a job's ranks on one host share with their daemon, a cache line each.
+ * There a rank notes what it waits for, and a job that fits on one host does its barriers by
+ * counting arrivals. Numbers are big-endian. */
 typedef struct rte_board_line {
     _Alignas(64) _Atomic uint32_t value;
+    _Atomic uint32_t note[6];
 } rte_board_line;
+
+void rte_board_post(rte_board_line *line, const rte_wait_note *note);
+rte_wait_note rte_board_note(const rte_board_line *line);
 
 /* The first line says whether anyone sleeps; the ranks' lines follow. */
 enum { RTE_BOARD_SLEEPERS, RTE_BOARD_RANKS };

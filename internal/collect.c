@@ -1,6 +1,8 @@
 /* collect.c - the daemon's part in the collectives of rte.h that take in a whole job. */
 #include "internal/service.h"
 
+#include "internal/trace.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -57,12 +59,12 @@ static void refuse_for_absence(const waiting_rank *waiter, uint32_t rank)
 
 static size_t board_size(const rte_service *service)
 {
-    return (RTE_BOARD_RANKS + (size_t)service->job->size) * sizeof *service->board;
+    return (RTE_BOARD_RANKS + (size_t)service->job->local_count) * sizeof *service->board;
 }
 
 bool rte_collect_prepare(rte_service *service)
 {
-    if (service->job->host_count > 1 || service->board)
+    if (service->board)
         return true;
     rte_close(&service->board_fd);
     service->board_fd = rte_shared_memory(board_size(service));
@@ -108,7 +110,7 @@ void rte_collect_sleep(rte_client *client, rte_reader *body)
 {
     rte_service *service = client->service;
     uint32_t request = rte_read_u32(body), barrier = rte_read_u32(body);
-    body->bad = body->bad || !service->board;
+    body->bad = body->bad || service->job->host_count > 1;
     if (body->bad ||
         !start_waiting(&service->sleepers, client, request, barrier, (rte_bytes){ "", 0 }))
         return;
@@ -155,11 +157,10 @@ static rte_status complete_fence(rte_service *service, uint64_t number, rte_byte
         if (waiter->number == number)
             added = added &&
                     add_keys(service, (rte_bytes){ waiter->host_keys, waiter->host_keys_size });
-    if (added && job->spec.parent_keys.size && job->ranks->rank == 0 && !service->has_fenced) {
+    if (added && job->spec.parent_keys.size && job->ranks->rank == 0 && service->fences == 0) {
         rte_writer body = rte_body_of(job->number);
         rte_daemon_send_data(job->daemon, 0, RTE_MSG_CHILD_KEYS, &body, rte_written(&records));
     }
-    service->has_fenced = true;
     rte_writer_clear(&records);
     return added ? RTE_OK : rte_fail(why, RTE_ENOMEM, "no room for the job's keys");
 }
@@ -181,6 +182,8 @@ static void on_collected(void *context, const rte_coll_key *key, rte_bytes resul
         complete_fence(service, key->id, result, &why);
     if (kind == RTE_FENCE || kind == RTE_BARRIER)
         result.size = 0;
+    if (kind == RTE_FENCE)
+        rte_trace_fence(service->job, ++service->fences);
     int fd = share_result(result);
     RTE_EACH(waiting_rank, waiter, &service->collectors) {
         if (waiter->number != key->id)

@@ -34,6 +34,11 @@ struct rte_request {
     void (*completed)(rte_request *request);
     void *user; /* for those three */
 
+    /* For those who look at the job from outside */
+    rte_wait_note note;
+    size_t size;        /* of its message or contribution */
+    int64_t started_us; /* if calls are traced */
+
     uint32_t number; /* if the daemon is to answer it */
     rte_writer own;  /* an answer's fields, or bytes that it sends or has received */
 };
@@ -101,7 +106,13 @@ struct rte_ctx {
 
     rte_board_line *board;
     rte_bytes board_mapping;
-    uint32_t barriers;
+    uint32_t barriers, collectives; /* entered on the board, and on the tree */
+
+    rte_request *wish; /* on rank 0: RTE_ASK_WISH */
+
+    rte_activity errand; /* a call that is made of other calls, while it lasts */
+    bool traced;
+    int64_t traced_until_us;
 
     rte_table contacts_by_name;
     rte_list contacts, receives, arrivals;
@@ -126,6 +137,7 @@ rte_writer rte_request_number(rte_request *request);
 void rte_call_daemon(rte_ctx *ctx, rte_call call, rte_writer *head, rte_bytes data);
 /* Asks the launcher; clears `fields`, which may be NULL. Returns NULL on failure. */
 rte_request *rte_ask(rte_ctx *ctx, rte_question question, rte_writer *fields);
+rte_request *rte_ask_with(rte_ctx *ctx, rte_question question, rte_bytes fields);
 void rte_take_answer(rte_ctx *ctx, uint32_t number, rte_status status, rte_reader *fields);
 
 /* Ends a call that has started `request`, which is NULL if that failed. */
@@ -145,6 +157,19 @@ bool rte_request_is_done(const void *request);
 rte_status rte_idle_until(rte_ctx *ctx, int64_t deadline);
 /* Fails every request, now and from now on. */
 void rte_lose_daemon(rte_ctx *ctx, rte_status status, const char *why);
+
+/* api_activity.c */
+
+/* Says on the board what we are about to sleep for. `request` may be NULL. */
+void rte_note_waiting(rte_ctx *ctx, const rte_request *request);
+void rte_note_awake(rte_ctx *ctx);
+/* Adds a call that has just ended to the trace, if there is one. */
+void rte_note_ended(rte_ctx *ctx, const rte_request *request);
+
+/* A call that is made of other calls is shown as one. */
+int64_t rte_errand_begin(rte_ctx *ctx, rte_activity errand);
+/* Takes what rte_errand_begin() returned. */
+void rte_errand_end(rte_ctx *ctx, int64_t started_us, size_t size);
 
 /* api_join.c: sets ctx->socket, and ctx->guest and ctx->pmi where they are needed. */
 rte_status rte_join(rte_ctx *ctx);

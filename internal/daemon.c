@@ -139,7 +139,8 @@ static void refuse_collective_size(void *context, uint64_t id)
 {
     rte_job *job = rte_job_find(context, RTE_NUMBER_OF(id));
     if (job)
-        rte_job_fail(job, RTE_EXIT_RUNTIME, "a fence or collective carries more than %d MB in all",
+        rte_job_fail(job, RTE_EXIT_RUNTIME, RTE_FATAL,
+                     "a fence or collective carries more than %d MB in all",
                      RTE_MAX_COLLECTIVE >> 20);
 }
 
@@ -166,6 +167,7 @@ rte_daemon *rte_daemon_new(rte_error *error)
 {
     rte_daemon *daemon = calloc(1, sizeof *daemon);
     if (daemon) {
+        daemon->born_us = rte_now_us();
         daemon->door = daemon->external_pmi = -1;
         daemon->base = rte_event_base_new();
         for (char **variable = environ; variable && *variable; variable++)
@@ -248,6 +250,7 @@ void rte_daemon_free(rte_daemon *daemon)
     while (daemon->early.first)
         free(rte_list_pop(&daemon->early));
     rte_watch_stop(&daemon->to_self_ready);
+    rte_writer_clear(&daemon->events);
     rte_close(&daemon->door);
     rte_close(&daemon->external_pmi);
     rte_pmix_free(daemon);

@@ -44,6 +44,10 @@ typedef struct rte_daemon {
 
     struct rte_shared_topology *shared_topology; /* once an MPI library has had it */
 
+    int64_t born_us;
+    rte_writer events;         /* for a trace, until the launcher asks for them */
+    struct rte_tracer *tracer; /* on the launcher, if there is a trace */
+
     struct rte_pmix *pmix;
     int door;         /* for the ranks of an external job, until it has been launched; or -1 */
     int external_pmi; /* likewise: the PMI socket of its one rank, if that is how it comes */

@@ -9,6 +9,8 @@
 #include "internal/preload.h"
 #include "internal/question.h"
 #include "internal/service.h"
+#include "internal/survey.h"
+#include "internal/trace.h"
 #include "internal/tree.h"
 
 enum {
@@ -70,6 +72,8 @@ static const struct message_kind {
     [RTE_MSG_POST] = { rte_on_post, RTE_LANE_DATA, AFTER_A_JOB },
     [RTE_MSG_QUESTION] = { rte_on_question, RTE_LANE_CONTROL, REPORT },
     [RTE_MSG_ANSWER] = { rte_on_answer, RTE_LANE_CONTROL, COMMAND },
+    [RTE_MSG_BULK_QUESTION] = { rte_on_question, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_BULK_ANSWER] = { rte_on_answer, RTE_LANE_STDIO, COMMAND },
     [RTE_MSG_CHILD_KEYS] = { rte_on_child_keys, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_INTRODUCE] = { rte_on_introduce, RTE_LANE_CONTROL, COMMAND },
     [RTE_MSG_RECHECK] = { rte_on_recheck, RTE_LANE_CONTROL, FROM_LAUNCHER },
@@ -77,6 +81,11 @@ static const struct message_kind {
 #ifndef RTE_MINIMAL
     [RTE_MSG_FILE_PIECE] = { rte_on_file_piece, RTE_LANE_STDIO, COMMAND },
     [RTE_MSG_FILE_TAKEN] = { rte_on_file_taken, RTE_LANE_CONTROL, REPORT },
+
+    [RTE_MSG_SURVEY] = { rte_on_survey, RTE_LANE_CONTROL, COMMAND },
+    [RTE_MSG_SIGHTINGS] = { rte_on_sightings, RTE_LANE_CONTROL, REPORT },
+    [RTE_MSG_TRACE_POLL] = { rte_on_trace_poll, RTE_LANE_CONTROL, FROM_LAUNCHER },
+    [RTE_MSG_TRACE] = { rte_on_trace, RTE_LANE_CONTROL, TO_LAUNCHER },
 #endif
 
     [RTE_MSG_OUTPUT] = { rte_on_output, RTE_LANE_STDIO, REPORT },

@@ -260,7 +260,6 @@ void rte_describe_rank(const void *context, uint32_t local, rte_pool *pool, rte_
     command->argv = program->argv.items;
     command->env = env.items;
     command->directory = job->spec.apps[job->apps[rank]].directory;
-    command->file_mask =
-        job->spec.has_file_mask && job->daemon->launcher ? &job->spec.file_mask : NULL;
+    command->file_mask = job->spec.has_file_mask ? &job->spec.file_mask : NULL;
     command->file_limit = job->daemon->owns_process ? &job->daemon->inherited_file_limit : NULL;
 }

@@ -1,6 +1,7 @@
 /* fleet.c - the launcher's view of the daemons: starting them, asking them, and losing them. */
 #include "internal/launcher_state.h"
 #include "internal/preload.h"
+#include "internal/trace.h"
 #include "internal/tree.h"
 
 #include <errno.h>
@@ -114,8 +115,9 @@ static void stop_waiting_for(rte_launcher *launcher, uint32_t id)
 
 void rte_on_daemon_up(rte_delivery *delivery)
 {
-    stop_waiting_for(delivery->daemon->launcher,
-                     rte_read_index(&delivery->body, delivery->daemon->router.size));
+    uint32_t id = rte_read_index(&delivery->body, delivery->daemon->router.size);
+    stop_waiting_for(delivery->daemon->launcher, id);
+    rte_tracer_add_daemon(delivery->daemon->tracer, id);
 }
 
 /* Topologies */
@@ -169,6 +171,7 @@ rte_status rte_fleet_describe(rte_launcher *launcher, rte_topology_use use, rte_
 static void lose_daemon(rte_launcher *launcher, uint32_t top, const rte_error *why)
 {
     rte_daemon *daemon = launcher->daemon;
+    rte_trace_host(daemon, top, "lost", RTE_INSTANT, "%s", why->text);
     rte_writer body = rte_body_of(top);
     rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_LOSE, &body);
     for (uint32_t id = top; id < daemon->router.size; id++)

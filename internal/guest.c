@@ -41,12 +41,10 @@ static socklen_t door_address(const char *card_door, struct sockaddr_un *address
 /* Anyone on the host can see the address, so only the secret lets a rank in. */
 static bool open_door(rte_daemon *daemon, rte_guest_card *card)
 {
-    uint8_t random[8 + RTE_DOOR_SECRET_SIZE / 2];
-    char name[2 * 8 + 1];
-    if (!rte_random(random, sizeof random))
+    char name[16 + 1];
+    if (!rte_random_hex(name, sizeof name) ||
+        !rte_random_hex(daemon->door_secret, sizeof daemon->door_secret))
         return false;
-    rte_hex(name, random, 8);
-    rte_hex(daemon->door_secret, random + 8, RTE_DOOR_SECRET_SIZE / 2);
     snprintf(card->door, sizeof card->door, "%s/%s", name, daemon->door_secret);
     struct sockaddr_un address;
     socklen_t size = door_address(card->door, &address);
@@ -129,7 +127,7 @@ static bool start_external_job(rte_guest *guest)
                       .external = true };
     rte_owner owner = { .context = guest,
                         .output = on_guest_output,
-                        .failed = on_guest_failure,
+                        .report = on_guest_failure,
                         .ended = on_guest_end };
     bool started = rte_run_start(daemon->launcher, &spec, &owner);
     free(here);

@@ -3,6 +3,7 @@
 
 #include "internal/address.h"
 #include "internal/list.h"
+#include "internal/listener.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -27,8 +28,9 @@ struct rte_handshake {
     uint8_t ours[HALF_TOKEN], theirs[HALF_TOKEN];
     rte_connected *connected;
     void *context;
-    int listener;    /* -1 for a caller */
-    rte_watch watch; /* the listener, or a caller's deadline */
+    int listener; /* -1 for a caller */
+    rte_listener callers;
+    rte_watch deadline; /* of a call */
     rte_list waiting;
     size_t waiting_count;
 };
@@ -80,7 +82,7 @@ static void conclude(unproven *connection, bool proven)
     if (!proven || (!calling && !show_our_half(handshake, socket)))
         rte_close(&socket);
     if (calling)
-        rte_watch_stop(&handshake->watch);
+        rte_watch_stop(&handshake->deadline);
     if (calling || socket >= 0)
         handshake->connected(handshake->context, socket);
 }
@@ -125,11 +127,10 @@ static bool add_unproven(rte_handshake *handshake, int socket, short what, void 
     return false;
 }
 
-static void on_caller(void *context)
+static void on_unproven_caller(void *context, int socket)
 {
     rte_handshake *handshake = context;
-    int socket = accept4(handshake->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    bool full = socket < 0 ? errno == EMFILE : handshake->waiting_count == MAX_UNPROVEN;
+    bool full = socket < 0 || handshake->waiting_count == MAX_UNPROVEN;
     if (full && handshake->waiting.first) /* a real caller speaks at once, so the oldest is none */
         close(release_unproven(handshake->waiting.first));
     add_unproven(handshake, socket, EV_READ | EV_PERSIST, on_token_bytes);
@@ -172,9 +173,8 @@ rte_handshake *rte_handshake_listen(struct event_base *base, rte_invitation *inv
     if (!handshake)
         return NULL;
     handshake->listener = rte_address_listen(invitation->address, &invitation->port);
-    rte_watch_init(&handshake->watch, base, handshake->listener, EV_READ | EV_PERSIST, on_caller,
-                   handshake);
-    if (handshake->listener >= 0 && rte_watch_start(&handshake->watch))
+    if (rte_listener_start(&handshake->callers, base, handshake->listener, on_unproven_caller,
+                           handshake))
         return handshake;
     rte_handshake_free(handshake);
     return NULL;
@@ -186,10 +186,10 @@ rte_handshake *rte_handshake_call(struct event_base *base, const rte_invitation 
     rte_handshake *handshake = new_handshake(base, invitation->token, true, connected, context);
     if (!handshake)
         return NULL;
-    rte_watch_init(&handshake->watch, base, -1, 0, on_call_deadline, handshake);
+    rte_watch_init(&handshake->deadline, base, -1, 0, on_call_deadline, handshake);
     if (add_unproven(handshake, rte_address_connect(invitation->address, invitation->port),
                      EV_WRITE, on_call_through) &&
-        rte_watch_after(&handshake->watch, timeout_ms))
+        rte_watch_after(&handshake->deadline, timeout_ms))
         return handshake;
     rte_handshake_free(handshake);
     return NULL;
@@ -201,7 +201,8 @@ void rte_handshake_free(rte_handshake *handshake)
         return;
     RTE_EACH(unproven, connection, &handshake->waiting)
         close(release_unproven(connection));
-    rte_watch_stop(&handshake->watch);
+    rte_watch_stop(&handshake->deadline);
+    rte_listener_stop(&handshake->callers);
     rte_close(&handshake->listener);
     free(handshake);
 }

@@ -12,6 +12,7 @@
 #include "internal/pmix_host.h"
 #include "internal/preload.h"
 #include "internal/service.h"
+#include "internal/survey.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -54,26 +55,22 @@ const rte_seat *rte_job_seat(const rte_job *job, uint32_t rank)
 
 /* Reports */
 
-void rte_job_report_failure(rte_job *job, int exit_status, rte_severity severity, const char *text)
+void rte_job_fail(rte_job *job, int exit_status, rte_severity severity, const char *format, ...)
 {
-    if (job->ending) /* it is only the echo of an earlier failure */
+    /* A crash is seen only at the reaping, by when a peer may have aborted over it. */
+    if (severity == RTE_CRASHED ? job->told_to_end : job->ending)
         return;
     job->ending = severity != RTE_TOLERABLE;
-    rte_writer body = rte_body_of(job->number);
-    rte_write_u32(&body, (uint32_t)exit_status);
-    rte_write_u32(&body, severity);
-    rte_write_string(&body, text);
-    rte_daemon_send(job->daemon, 0, RTE_MSG_FAILED, &body);
-}
-
-void rte_job_fail(rte_job *job, int exit_status, const char *format, ...)
-{
     rte_error why;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(why.text, sizeof why.text, format, arguments);
     va_end(arguments);
-    rte_job_report_failure(job, exit_status, RTE_FATAL, why.text);
+    rte_writer body = rte_body_of(job->number);
+    rte_write_u32(&body, (uint32_t)exit_status);
+    rte_write_u32(&body, severity);
+    rte_write_string(&body, why.text);
+    rte_daemon_send(job->daemon, 0, RTE_MSG_FAILED, &body);
 }
 
 void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how)
@@ -82,7 +79,7 @@ void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how)
     rte_iof_drain(job->iof, local, true);
     /* A code that would wrap round to 0 must not look like success. */
     int exit_status = code && !(code & 0xff) ? 1 : code & 0xff;
-    rte_job_fail(job, exit_status, "rank %u on %s called %s with code %d", rank,
+    rte_job_fail(job, exit_status, RTE_ABORTED, "rank %u on %s called %s with code %d", rank,
                  rte_job_host(job, rank), how, code);
 }
 
@@ -155,6 +152,7 @@ void rte_on_launch(rte_delivery *delivery)
     }
     job->daemon = daemon;
     job->ranks_door = -1;
+    job->launched_us = rte_now_us();
     daemon->newest_job = job->number = rte_read_u32(&delivery->body);
     job->id = RTE_JOB_ID(daemon->router.family, job->number);
     rte_watch_init(&job->exits_due, daemon->base, -1, 0, send_exits, job);
@@ -185,6 +183,7 @@ void rte_on_signal(rte_delivery *delivery)
     rte_job *job = delivery->job;
     int signal = rte_signal_number(rte_read_string(&delivery->body));
     bool ends = rte_read_u32(&delivery->body);
+    job->told_to_end = job->told_to_end || ends;
     job->ending = job->ending || ends;
     if (job->stopped && (signal == SIGCONT || ends))
         job->resumed_at = rte_now_ms();
@@ -220,6 +219,7 @@ void rte_on_forget(rte_delivery *delivery)
 void rte_job_free(rte_job *job)
 {
     rte_daemon *daemon = job->daemon;
+    rte_surveys_conclude(job);
     rte_list_remove(&daemon->jobs, job);
     rte_keeper_free(job->keeper);
     rte_close(&job->ranks_door);

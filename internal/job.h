@@ -11,10 +11,12 @@ typedef struct rte_rank {
     rte_node node; /* in the job's `unreported` */
     uint32_t rank;
     pid_t pid; /* 0 until it has started */
+    bool exited;
     int exit_status;
     uint32_t barriers;    /* the PMI barriers that it has entered */
     uint32_t collectives; /* and those of rte.h */
     bool named_open_mpi;
+    int64_t started_us, entered_us; /* for a trace: when it began, and its last PMI barrier did */
 } rte_rank;
 
 /* An app as this host runs it. */
@@ -45,6 +47,7 @@ struct rte_job {
     struct rte_pmi_server *pmi;
     struct rte_service *service;
     struct rte_pmix_job *pmix;
+    int64_t launched_us;
     uint32_t started, exited; /* of the ranks here */
     int ranks_door;           /* their end of it, until they are released; or -1 */
     struct rte_preload *preload;
@@ -55,7 +58,9 @@ struct rte_job {
     rte_watch exits_due;
     bool stopped; /* by SIGSTOP */
     int64_t resumed_at;
-    bool ending; /* it has been told to, or has to */
+    bool told_to_end;
+    bool ending;      /* it has been told to, or has to */
+    rte_list surveys; /* on the launcher */
     bool no_process_left, done;
     rte_pool pool;
 };
@@ -78,16 +83,23 @@ void rte_write_exit(rte_writer *body, rte_rank_exit exit);
 rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job);
 
 /* What a failure means for its job. */
-typedef enum rte_severity { RTE_TOLERABLE, RTE_FATAL, RTE_NEVER_STARTED } rte_severity;
+typedef enum rte_severity {
+    RTE_TOLERABLE,     /* the other ranks go on; all the rest end the job */
+    RTE_FATAL,         /* it would only happen again, or the user has asked for it */
+    RTE_NEVER_STARTED, /* the same, but a rank that spawned the job is told instead */
+    RTE_ABORTED,       /* a rank has asked for the end, perhaps because another has crashed */
+    RTE_FAILED,        /* a rank has ended badly, and a restart may help */
+    RTE_CRASHED,       /* so may it here: a process was killed, or a host is lost */
+    RTE_SEVERITIES
+} rte_severity;
 
 rte_job *rte_job_find(const rte_daemon *daemon, uint32_t number);
 /* Kills what is left of it. */
 void rte_job_free(rte_job *job);
 
-/* Tells the launcher, unless the job is already ending. */
-void rte_job_report_failure(rte_job *job, int exit_status, rte_severity severity, const char *text);
-/* The same for a failure that must end the job. */
-void rte_job_fail(rte_job *job, int exit_status, const char *format, ...) RTE_PRINTF(3, 4);
+/* Tells the launcher, unless it is only the echo of an earlier failure. */
+void rte_job_fail(rte_job *job, int exit_status, rte_severity severity, const char *format, ...)
+    RTE_PRINTF(4, 5);
 /* The same for a rank that asks for it. What the rank has written goes first. */
 void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how);
 /* Lets those who would wait for a rank in a collective of rte.h know that it has left. */

@@ -2,11 +2,9 @@
 #include "internal/keeper.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 struct rte_keeper {
@@ -25,8 +23,8 @@ static void dismiss_keeper(rte_keeper *keeper)
     if (keeper->socket >= 0) /* a close could be undone by a fork in another thread */
         shutdown(keeper->socket, SHUT_RDWR);
     rte_close(&keeper->socket);
-    while (keeper->pid > 0 && waitpid(keeper->pid, NULL, 0) < 0 && errno == EINTR)
-        continue;
+    if (keeper->pid > 0)
+        rte_reap(keeper->pid);
     keeper->pid = 0;
 }
 
@@ -38,7 +36,7 @@ static void pass_on_news(rte_keeper *keeper, const rte_keeper_news *news, const 
     case RTE_RANK_STARTED:
         for (int fd = 0; fd < RTE_FD_DOOR; fd++)
             fds[fd] = news->fd_mask & 1U << fd ? *(*attached)++ : -1;
-        plan->started(plan->context, news->index, news->value, fds);
+        plan->started(plan->context, news->index, news->value, news->when_us, fds);
         break;
     case RTE_RANK_NOT_STARTED:
         plan->not_started(plan->context, news->index, news->value);
@@ -84,14 +82,10 @@ rte_keeper *rte_keeper_new(struct event_base *base, const rte_keeper_plan *plan)
     keeper->plan = *plan;
     keeper->socket = sockets[0];
 
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    keeper->pid = fork();
+    keeper->pid = rte_fork();
     if (keeper->pid == 0)
         rte_keeper_main(plan, sockets[1]);
     int error = keeper->pid < 0 ? errno : ENOMEM;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
     close(sockets[1]);
 
     rte_watch_init(&keeper->readable, base, keeper->socket, EV_READ | EV_PERSIST, on_keeper_news,

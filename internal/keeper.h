@@ -30,7 +30,8 @@ typedef struct rte_keeper_plan {
     void (*describe)(const void *context, uint32_t index, rte_pool *pool, rte_command *command);
 
     /* These run in the daemon. `fds` are our ends, or -1, and the callee takes them. */
-    void (*started)(void *context, uint32_t index, pid_t pid, const int fds[RTE_FD_DOOR]);
+    void (*started)(void *context, uint32_t index, pid_t pid, int64_t when_us,
+                    const int fds[RTE_FD_DOOR]);
     void (*not_started)(void *context, uint32_t index, int error);
     void (*exited)(void *context, uint32_t index, int wait_status);
     /* The last call: no process is left. `error` is 0, or ESRCH if the keeper was killed. */
@@ -63,6 +64,7 @@ typedef struct rte_keeper_news {
     uint32_t index;
     int value;        /* a pid, an errno value or a wait status */
     unsigned fd_mask; /* which of the rank's descriptors are attached, in order */
+    int64_t when_us;  /* of a start */
 } rte_keeper_news;
 
 enum { RTE_KEEPER_NEWS_AT_ONCE = 128 };

@@ -139,12 +139,13 @@ static bool start_rank(keeper_state *keeper, uint32_t index, bulletin *draft)
     bool opened = true;
     for (int fd = 0; fd < RTE_FD_DOOR && opened; fd++)
         opened = open_channel(keeper->plan, index, fd, &ours[fd], &theirs[fd]);
+    int64_t when_us = rte_now_us();
     pid_t pid = opened ? start_process(keeper->plan, index, theirs) : -1;
 
-    rte_keeper_news news = { RTE_RANK_NOT_STARTED, index, errno, 0 };
+    rte_keeper_news news = { RTE_RANK_NOT_STARTED, index, errno, 0, 0 };
     if (pid > 0) {
         keeper->ranks[index] = (kept_rank){ pid, true };
-        news = (rte_keeper_news){ RTE_RANK_STARTED, index, pid, 0 };
+        news = (rte_keeper_news){ RTE_RANK_STARTED, index, pid, 0, when_us };
     }
     for (int fd = 0; fd < RTE_FD_DOOR; fd++) {
         rte_close(&theirs[fd]);
@@ -239,7 +240,7 @@ static void note_exit(keeper_state *keeper, pid_t pid, int status, bulletin *dra
     if (index == RTE_NONE)
         return;
     keeper->ranks[index].running = false;
-    add_news(draft, (rte_keeper_news){ RTE_RANK_EXITED, index, status, 0 });
+    add_news(draft, (rte_keeper_news){ RTE_RANK_EXITED, index, status, 0, 0 });
 }
 
 /* Returns whether any child is left. */

@@ -6,7 +6,9 @@
 #include "internal/gateway.h"
 #include "internal/launcher_state.h"
 #include "internal/pmi.h"
+#include "internal/recovery.h"
 #include "internal/spawn.h"
+#include "internal/trace.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -78,6 +80,8 @@ static rte_status place_launch(rte_launch *launch, rte_error *error)
             status = rte_fleet_describe(launcher, use, error);
         else if (status == RTE_OK)
             status = make_shares(launch, error);
+        else if (status != RTE_ENOMEM && rte_recovery_drop_policy(launch, error))
+            continue;
         if (status == RTE_ENOSLOTS)
             mention_lost_host(launcher->cluster, error);
         if (status != RTE_OK)
@@ -107,10 +111,11 @@ static bool is_withdrawn(const rte_launch *launch)
 }
 
 /* A job that cannot be started fails its run, unless a rank is there to be told instead. */
-static void fail_launch(rte_launch *launch, int exit_status, const rte_error *why)
+static void fail_launch(rte_launch *launch, int exit_status, rte_severity severity,
+                        const rte_error *why)
 {
     if (!launch->asker.daemon) {
-        rte_run_fail(launch->run, exit_status, true, why->text);
+        rte_run_fail(launch->run, exit_status, severity, why->text);
     } else if (!is_withdrawn(launch)) {
         launch->refusal = *why;
         rte_launch_signal(launch, SIGKILL, true);
@@ -132,14 +137,18 @@ static void send_launch(rte_launch *launch)
     rte_spec spec = launch->spec;
     spec.hosts = (rte_host_list){ 0 };
     spec.policy = (rte_policy){ 0 };
+    spec.recovery = (rte_recovery_spec){ 0 };
+    rte_trace_here(run->launcher->daemon, "launch", RTE_INSTANT, "job %u, %u ranks on %u host%s",
+                   launch->number, launch->placement.size, launch->busy_count,
+                   launch->busy_count == 1 ? "" : "s");
     rte_writer body = { 0 };
     char name[RTE_PMI_NAME_MAX];
     rte_pmi_name_job(id_of_launch(launch), name);
     rte_write_launch(&body, launch->number, name, &spec, run->launcher->cluster,
                      &launch->placement);
     rte_daemon_send(run->launcher->daemon, RTE_EVERY_DAEMON, RTE_MSG_LAUNCH, &body);
-    if (launch == run->first && rte_run_input_room(run))
-        run->owner.wants_input(run->owner.context);
+    if (launch == run->first)
+        rte_run_offer_input(run);
 }
 
 static void advance_launch(rte_launch *launch)
@@ -156,10 +165,11 @@ static void advance_launch(rte_launch *launch)
         if (status == RTE_EAGAIN)
             run->ending = true;
         else if (status != RTE_OK)
-            fail_launch(launch, rte_exit_status_of(&error), &error);
+            fail_launch(launch, rte_exit_status_of(&error), RTE_FATAL, &error);
         if (status != RTE_OK)
             return;
         launch->placed = true;
+        rte_recovery_note_placement(launch);
         rte_fleet_grow(run->launcher);
     }
     if (rte_fleet_is_settled(run->launcher) && !run->launcher->daemon->stopping)
@@ -223,6 +233,7 @@ static void release_rank(rte_launch *launch, uint32_t rank)
     rte_names_forget(daemon, name);
     rte_ports_forget(daemon, name);
     rte_spawn_forget(daemon, name);
+    rte_recovery_forget(launch, rank);
 }
 
 static void count_out(rte_launch *launch, uint32_t daemon)
@@ -246,16 +257,16 @@ void rte_on_failed(rte_delivery *delivery)
 {
     rte_launch *launch = rte_launch_of(delivery);
     int exit_status = (int)rte_read_index(&delivery->body, 256);
-    uint32_t severity = rte_read_u32(&delivery->body);
+    rte_severity severity = (rte_severity)rte_read_index(&delivery->body, RTE_SEVERITIES);
     rte_error why;
     rte_fail(&why, exit_status == RTE_EXIT_NOT_FOUND ? RTE_ENOTFOUND : RTE_ESYSTEM, "%s",
              rte_read_string(&delivery->body));
     if (!launch || delivery->body.bad || is_withdrawn(launch))
         return;
     if (severity == RTE_NEVER_STARTED)
-        fail_launch(launch, exit_status, &why);
+        fail_launch(launch, exit_status, RTE_FATAL, &why);
     else
-        rte_run_fail(launch->run, exit_status, severity == RTE_FATAL, why.text);
+        rte_run_fail(launch->run, exit_status, severity, why.text);
 }
 
 void rte_on_exited(rte_delivery *delivery)
@@ -297,7 +308,7 @@ void rte_launches_lose_hosts(rte_launcher *launcher, const rte_error *why)
                 hit = true;
             }
         if (hit)
-            fail_launch(launch, RTE_EXIT_RUNTIME, why);
+            fail_launch(launch, RTE_EXIT_RUNTIME, RTE_CRASHED, why);
     }
 }
 
@@ -336,7 +347,7 @@ static void review(void *context)
 {
     rte_launcher *launcher = context;
     RTE_EACH(rte_launch, launch, &launcher->launches) {
-        if (!launch->number && !is_ending(launch))
+        if (!launch->number && !is_ending(launch) && !launch->run->preparing)
             advance_launch(launch);
         /* A login that hangs has no ranks behind it to wait for. */
         for (uint32_t id = 0; launch->number && is_ending(launch) && id < launch->share_count; id++)
@@ -346,7 +357,7 @@ static void review(void *context)
             finish_launch(launch);
     }
     RTE_EACH(rte_run, run, &launcher->runs)
-        if (run->launch_count == 0) {
+        if (run->launch_count == 0 && !rte_recovery_restart(run)) {
             run->owner.ended(run->owner.context, run->exit_status);
             rte_run_free(run);
         }
@@ -363,14 +374,7 @@ rte_launch *rte_launch_new(rte_run *run, const rte_spec *spec)
     run->launch_count++;
     rte_list_append(&run->launcher->launches, launch);
     rte_watch_init(&launch->gone_due, run->launcher->daemon->base, -1, 0, send_gone, launch);
-
-    rte_writer packed = { 0 };
-    rte_write_spec(&packed, spec);
-    rte_reader reader = rte_reading(rte_written(&packed));
-    reader = rte_read_lasting(&reader, &launch->pool);
-    launch->spec = rte_read_spec(&reader, &launch->pool);
-    rte_writer_clear(&packed);
-    if (reader.bad || launch->pool.failed) {
+    if (!rte_spec_copy(&launch->spec, spec, &launch->pool)) {
         free_launch(launch);
         return NULL;
     }

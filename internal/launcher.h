@@ -2,8 +2,7 @@
 #ifndef RTE_LAUNCHER_H
 #define RTE_LAUNCHER_H
 
-#include "internal/daemon.h"
-#include "internal/map.h"
+#include "internal/job.h"
 
 typedef struct rte_launcher rte_launcher;
 
@@ -39,8 +38,9 @@ typedef struct rte_owner {
     void (*exited)(void *context, rte_name rank, int exit_status);
     /* rte_run_input_room() has become more than 0. */
     void (*wants_input)(void *context);
-    /* A failure, in words: the first, and the one that ends the run if that is another. */
-    void (*failed)(void *context, int exit_status, const char *text);
+    /* A failure, in words: the first, and the one that ends the run if that is another. With an
+     * `exit_status` of 0 it is only news, such as a failure that a restart may yet make good. */
+    void (*report)(void *context, int exit_status, const char *text);
     /* The last call: no rank is left and all output has been delivered. The run is gone. */
     void (*ended)(void *context, int exit_status);
 } rte_owner;
@@ -48,13 +48,16 @@ typedef struct rte_owner {
 /* Copies `spec` and `owner`. Returns NULL when out of memory; other failures go to the owner. */
 rte_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const rte_owner *owner);
 
-/* Sends a signal to every rank. */
+/* Sends a signal to every rank, unless it is the one that asks for a checkpoint. */
 void rte_run_signal(rte_run *run, int signal);
 /* The same, and SIGKILL after the grace time. The first status that a run is given stands. */
 void rte_run_end(rte_run *run, int exit_status, int signal);
 
-/* Gives the run its status unless it has one, tells the owner, and ends it if that is `fatal`. */
-void rte_run_fail(rte_run *run, int exit_status, bool fatal, const char *text);
+/* Gives the run its status unless it has one, tells the owner, and ends it unless that is
+ * tolerable. */
+void rte_run_fail(rte_run *run, int exit_status, rte_severity severity, const char *text);
+/* Reports to the owner who waits for whom. */
+void rte_run_explain(rte_run *run);
 
 /* While a stream is held the hosts get no more credit for it, so its output soon stops. */
 void rte_run_hold_output(rte_run *run, uint32_t stream, bool held);

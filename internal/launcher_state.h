@@ -26,6 +26,7 @@ struct rte_launcher {
     uint32_t jobs_launched;
     rte_watch review;
     rte_table invitations; /* by host */
+    uint32_t surveys_made;
 
     /* What ranks have asked for */
     rte_names names;
@@ -50,6 +51,7 @@ typedef struct rte_launch {
     uint32_t hosts_starting;
     rte_error refusal; /* set if it is being withdrawn, without harm to its run */
     bool placed;
+    bool may_drop_policy; /* for a restart, if the hosts that are left cannot keep to it */
     rte_placement placement;
     uint32_t number;   /* 0 until it is launched */
     rte_share *shares; /* by daemon */
@@ -68,9 +70,18 @@ struct rte_run {
     rte_launch *first; /* the one with stdin; NULL once it has ended */
     int exit_status;
     bool has_status, ending;
+    rte_severity cause; /* of its ending */
     bool held[RTE_STREAMS];
     rte_watch timeout;
     uint32_t timeout_ms;
+    bool timed_out;
+
+    struct rte_recovery *recovery; /* if it has snapshots or restarts */
+    bool preparing;                /* its first job must wait for the archivist */
+    uint32_t restarts_left;
+    rte_writer input_copy; /* all of stdin, while a restart could want it again */
+    size_t input_sent;
+    bool keeps_input, input_ended;
 };
 
 /* fleet.c: the daemons */
@@ -97,5 +108,9 @@ void rte_launches_lose_hosts(rte_launcher *launcher, const rte_error *why);
 /* run.c: the owner's side */
 
 void rte_run_free(rte_run *run);
+/* Gives the owner news that is no verdict. */
+void rte_run_tell(rte_run *run, const char *format, ...) RTE_PRINTF(2, 3);
+/* Sends what stdin there is room for, and asks the owner for more. */
+void rte_run_offer_input(rte_run *run);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "internal/direct.h"
 #include "internal/login.h"
+#include "internal/trace.h"
 #include "internal/tree.h"
 
 #include <errno.h>
@@ -17,8 +18,9 @@ struct rte_lifeline {
     uint32_t peer;
     bool is_parent;
     rte_login *login; /* until the child has greeted us */
-    rte_link *link;   /* NULL once broken */
-    int broken_by;    /* an errno value, or 0 for end of file */
+    int64_t login_began_us;
+    rte_link *link; /* NULL once broken */
+    int broken_by;  /* an errno value, or 0 for end of file */
     rte_agent agent;
     rte_watch errors, exit_deadline;
 };
@@ -173,6 +175,8 @@ static void on_logged_in(void *context, rte_agent agent, const char *failure)
 {
     rte_lifeline *lifeline = context;
     rte_daemon *daemon = lifeline->daemon;
+    rte_trace_host(daemon, lifeline->peer, "login", lifeline->login_began_us, "%s",
+                   failure ? failure : "done");
     if (failure) {
         give_up_on(lifeline, failure);
         return;
@@ -202,6 +206,9 @@ void rte_lifeline_to_child(rte_daemon *daemon, uint32_t child, rte_bytes hello)
     daemon->members[child].lifeline = lifeline;
     /* A daemon calls itself 0 until its hello says otherwise. */
     rte_link_send(lifeline->link, &(rte_message){ .type = RTE_MSG_HELLO, .head = hello });
+    rte_trace_host(daemon, child, "logging in", RTE_INSTANT, "from %s",
+                   rte_daemon_host(daemon, daemon->router.self));
+    lifeline->login_began_us = rte_now_us();
     lifeline->login = rte_login_start(daemon, child, on_logged_in, lifeline);
     rte_daemon_check(daemon, lifeline->login);
 }

@@ -379,6 +379,16 @@ void rte_link_write_to(rte_link *link, int fd)
     rte_watch_soon(&link->writable);
 }
 
+rte_link *rte_link_open(struct event_base *base, int socket, rte_link_owner owner)
+{
+    rte_link *link = rte_link_new(base, owner);
+    if (link) {
+        rte_link_read_from(link, socket);
+        rte_link_write_to(link, socket);
+    }
+    return link;
+}
+
 void rte_link_free(rte_link *link)
 {
     if (!link)

@@ -33,6 +33,8 @@ typedef struct rte_link_owner {
 
 /* A new link queues what it is sent until it has a descriptor to write to. NULL: out of memory. */
 rte_link *rte_link_new(struct event_base *base, rte_link_owner owner);
+/* The same, reading from and writing to a socket that it borrows. */
+rte_link *rte_link_open(struct event_base *base, int socket, rte_link_owner owner);
 void rte_link_free(rte_link *link);
 
 /* Each borrows a non-blocking descriptor, which the owner closes after freeing the link. */

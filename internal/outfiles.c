@@ -45,29 +45,23 @@ static char *expand_pattern(rte_job *job, const char *pattern, uint32_t rank, bo
         }
         rte_write_raw(&name, text, strlen(text));
     }
-    char *copy = name.failed ? NULL : rte_pool_copy(&job->pool, name.data, name.size);
-    rte_writer_clear(&name);
-    return copy;
+    return rte_pool_adopt(&job->pool, &name);
 }
 
-static int create_with_directories(char *name)
+static int create_with_directories(const rte_spec *spec, char *name)
 {
-    int flags = O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    int fd = open(name, flags, 0666);
-    if (fd >= 0 || errno != ENOENT)
-        return fd;
-    int error = 0;
-    for (char *slash = name; !error && (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        error = mkdir(name, 0777) == 0 || errno == EEXIST ? 0 : errno;
-    }
-    errno = error;
-    return error ? -1 : open(name, flags, 0666);
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK |
+                (spec->is_restart ? 0 : O_TRUNC);
+    mode_t allowed = ~(mode_t)spec->file_mask;
+    int fd = open(name, flags, 0666 & allowed);
+    return fd < 0 && errno == ENOENT && rte_make_parents(name, 0777 & allowed)
+               ? open(name, flags, 0666 & allowed)
+               : fd;
 }
 
 static void fail_on_file(rte_job *job, const char *name, int error)
 {
-    rte_job_fail(job, RTE_EXIT_RUNTIME, "cannot write %s on %s: %s", name,
+    rte_job_fail(job, RTE_EXIT_RUNTIME, RTE_FATAL, "cannot write %s on %s: %s", name,
                  rte_daemon_host(job->daemon, job->daemon->router.self), strerror(error));
 }
 
@@ -78,11 +72,11 @@ static outfile *open_outfile(rte_outfiles *files, char *name)
         return file;
     file = rte_pool_alloc(&files->job->pool, 1, sizeof *file);
     if (file && rte_table_set(&files->by_name, name, strlen(name), file)) {
-        *file = (outfile){ name, create_with_directories(name) };
+        *file = (outfile){ name, create_with_directories(&files->job->spec, name) };
         struct stat status;
         if (stat(name, &status) == 0 && S_ISFIFO(status.st_mode)) {
             /* Its reader could hold up the whole daemon. */
-            rte_job_fail(files->job, RTE_EXIT_USAGE,
+            rte_job_fail(files->job, RTE_EXIT_USAGE, RTE_FATAL,
                          "%s is a pipe; pipe rterun's own output instead", name);
             return NULL;
         }

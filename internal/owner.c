@@ -7,10 +7,10 @@ typedef enum {
     EVENT_OUTPUT,
     EVENT_INPUT_ROOM,
     EVENT_EXITED,
-    EVENT_FAILED,
+    EVENT_REPORT,
     EVENT_ENDED
 } owner_event;
-typedef enum { ORDER_SIGNAL, ORDER_END, ORDER_INPUT, ORDER_TAKEN } owner_order;
+typedef enum { ORDER_SIGNAL, ORDER_END, ORDER_EXPLAIN, ORDER_INPUT, ORDER_TAKEN } owner_order;
 
 /* Events. Each is a kind, a name, a number and bytes, whether or not it needs them all. */
 
@@ -55,9 +55,9 @@ static void proxy_exited(void *context, rte_name rank, int exit_status)
     send_event(context, EVENT_EXITED, rank, (uint32_t)exit_status, (rte_bytes){ 0 });
 }
 
-static void proxy_failed(void *context, int exit_status, const char *text)
+static void proxy_report(void *context, int exit_status, const char *text)
 {
-    send_event(context, EVENT_FAILED, (rte_name){ 0 }, (uint32_t)exit_status, rte_text_bytes(text));
+    send_event(context, EVENT_REPORT, (rte_name){ 0 }, (uint32_t)exit_status, rte_text_bytes(text));
 }
 
 static void proxy_ended(void *context, int exit_status)
@@ -73,7 +73,7 @@ rte_owner rte_proxy_owner(rte_proxy *proxy)
                         .output = proxy_output,
                         .wants_input = proxy_wants_input,
                         .exited = proxy_exited,
-                        .failed = proxy_failed,
+                        .report = proxy_report,
                         .ended = proxy_ended };
 }
 
@@ -94,8 +94,8 @@ bool rte_replay_event(rte_reader *event, const rte_owner *owner, size_t *input_r
     } else if (kind == EVENT_EXITED) {
         if (owner->exited)
             owner->exited(owner->context, name, (int)number);
-    } else if (kind == EVENT_FAILED && bytes.size && !((const char *)bytes.data)[bytes.size - 1]) {
-        owner->failed(owner->context, (int)number, bytes.data);
+    } else if (kind == EVENT_REPORT && bytes.size && !((const char *)bytes.data)[bytes.size - 1]) {
+        owner->report(owner->context, (int)number, bytes.data);
     } else if (kind == EVENT_ENDED) {
         owner->ended(owner->context, (int)number);
     } else {
@@ -119,6 +119,11 @@ void rte_order_end(rte_writer *order, int exit_status, int signal)
     rte_write_u32(order, (uint32_t)exit_status);
 }
 
+void rte_order_explain(rte_writer *order)
+{
+    rte_write_u32(order, ORDER_EXPLAIN);
+}
+
 void rte_order_input(rte_writer *order, rte_bytes bytes)
 {
     rte_write_u32(order, ORDER_INPUT);
@@ -137,7 +142,9 @@ void rte_proxy_obey(rte_proxy *proxy, rte_reader *order)
     uint32_t kind = rte_read_index(order, ORDER_TAKEN + 1);
     if (order->bad || !proxy->run)
         return;
-    if (kind == ORDER_INPUT) {
+    if (kind == ORDER_EXPLAIN) {
+        rte_run_explain(proxy->run);
+    } else if (kind == ORDER_INPUT) {
         rte_bytes bytes = rte_read_rest(order);
         proxy->input_granted -= RTE_MIN(bytes.size, proxy->input_granted);
         rte_run_input(proxy->run, bytes);

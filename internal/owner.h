@@ -36,6 +36,7 @@ void rte_proxy_abandon(rte_proxy *proxy);
 
 void rte_order_signal(rte_writer *order, int signal);
 void rte_order_end(rte_writer *order, int exit_status, int signal);
+void rte_order_explain(rte_writer *order);
 void rte_order_input(rte_writer *order, rte_bytes bytes);
 /* Output stops soon unless the owner says that it has taken it. */
 void rte_order_taken(rte_writer *order, uint32_t stream, size_t size);

@@ -11,6 +11,7 @@
 #include "internal/pmi_spawn.h"
 #include "internal/question.h"
 #include "internal/store.h"
+#include "internal/trace.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -236,7 +237,7 @@ static void check_barrier_can_complete(rte_pmi_server *server)
     uint32_t rank = server->earliest_gone.rank;
     if (server->waiting == 0 || server->earliest_gone.barriers > server->barriers_done)
         return;
-    rte_job_fail(server->job, RTE_MAX(server->earliest_gone.status, 1),
+    rte_job_fail(server->job, RTE_MAX(server->earliest_gone.status, 1), RTE_FAILED,
                  "rank %u on %s has exited, but other ranks wait for it in a barrier", rank,
                  rte_job_host(server->job, rank));
 }
@@ -253,6 +254,18 @@ rte_rank_exit rte_pmi_server_earliest_gone(const rte_pmi_server *server)
     return server->earliest_gone;
 }
 
+rte_wait_note rte_pmi_server_wait(const rte_pmi_server *server, uint32_t local)
+{
+    const pmi_client *client = &server->clients[local];
+    uint32_t barriers = server->job->ranks[local].barriers;
+    if (barriers > server->barriers_done)
+        return (rte_wait_note){ RTE_IN_BARRIER, RTE_IN_PMI, barriers, { 0 } };
+    rte_activity activity = !client->socket.awaiting_reply ? RTE_IN_NO_CALL
+                            : *client->awaited             ? RTE_IN_LOOKUP
+                                               : rte_activity_of_question(client->question);
+    return (rte_wait_note){ .activity = activity, .series = RTE_SERIES };
+}
+
 static void on_barrier_done(void *context, const rte_coll_key *key, rte_bytes news)
 {
     (void)key;
@@ -261,8 +274,14 @@ static void on_barrier_done(void *context, const rte_coll_key *key, rte_bytes ne
     server->waiting = 0;
     if (!rte_daemon_check(server->job->daemon, rte_store_merge(&server->store, news)))
         return;
-    for (uint32_t local = 0; local < server->job->local_count; local++)
+    rte_job *job = server->job;
+    rte_trace_fence(job, server->barriers_done);
+    for (uint32_t local = 0; local < job->local_count; local++) {
+        const rte_rank *rank = &job->ranks[local];
+        rte_trace_rank(job, rank->rank, "fence", rank->entered_us, "PMI barrier %u",
+                       rank->barriers);
         grant_pmi(&server->clients[local], NULL);
+    }
 }
 
 static void serve_barrier(pmi_client *client, const rte_pmi_line *request)
@@ -271,6 +290,7 @@ static void serve_barrier(pmi_client *client, const rte_pmi_line *request)
     rte_pmi_server *server = client->server;
     rte_job *job = server->job;
     job->ranks[client->local].barriers++;
+    job->ranks[client->local].entered_us = job->daemon->settings.tracing ? rte_now_us() : 0;
     server->waiting++;
     check_barrier_can_complete(server);
     rte_coll_key key = { PMI_BARRIER_ID, rte_written(&server->everyone) };

@@ -21,6 +21,9 @@ void rte_pmi_server_note_gone(rte_pmi_server *server, rte_rank_exit exit);
 /* Of those, the one that had entered the fewest barriers. Until there is one, that is RTE_NONE. */
 rte_rank_exit rte_pmi_server_earliest_gone(const rte_pmi_server *server);
 
+/* What a rank is waiting for here, if anything. */
+rte_wait_note rte_pmi_server_wait(const rte_pmi_server *server, uint32_t local);
+
 /* Takes the launcher's answer to a question that was asked with RTE_PMI_REQUEST. */
 void rte_pmi_server_answer(rte_pmi_server *server, uint32_t local, rte_status status,
                            rte_reader *fields);

@@ -267,7 +267,7 @@ static void check_all_can_connect(rte_job *job)
 {
     rte_rank_exit gone = rte_pmi_server_earliest_gone(job->pmi);
     if (gone.barriers < job->pmix->most_barriers)
-        rte_job_fail(job, RTE_MAX(gone.status, 1),
+        rte_job_fail(job, RTE_MAX(gone.status, 1), RTE_FAILED,
                      "rank %u on %s has exited, but other ranks wait for it in MPI_Init", gone.rank,
                      rte_job_host(job, gone.rank));
 }

@@ -45,7 +45,7 @@ static void fail_preload(rte_job *job, const char *doing, const char *file)
     rte_error why;
     rte_fail(&why, RTE_ESYSTEM, "cannot %s %s on %s: %s", doing, file,
              rte_daemon_host(job->daemon, job->daemon->router.self), strerror(errno));
-    rte_job_report_failure(job, RTE_EXIT_RUNTIME, RTE_NEVER_STARTED, why.text);
+    rte_job_fail(job, RTE_EXIT_RUNTIME, RTE_NEVER_STARTED, "%s", why.text);
 }
 
 static const char *name_in_directory(rte_job *job, const char *file)
@@ -214,11 +214,9 @@ static bool make_directory(rte_preload *preload)
     if (!parent || *parent != '/' || strlen(parent) > 200 || strpbrk(parent, "*?[\\") ||
         access(parent, W_OK) != 0)
         parent = "/tmp";
-    uint8_t random[8];
-    char suffix[2 * sizeof random + 1];
-    if (!rte_random(random, sizeof random))
+    char suffix[16 + 1];
+    if (!rte_random_hex(suffix, sizeof suffix))
         return false;
-    rte_hex(suffix, random, sizeof random);
     preload->directory = rte_pool_format(&job->pool, "%s/rte-%s", parent, suffix);
     rte_keeper_plan plan = { .door = STDIN_FILENO, .finished = on_janitor_gone };
     if (!preload->directory || !(preload->janitor = rte_keeper_new(job->daemon->base, &plan)))

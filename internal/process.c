@@ -87,6 +87,25 @@ pid_t rte_process_start(const rte_command *command)
     return error ? -1 : pid;
 }
 
+pid_t rte_fork(void)
+{
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    pid_t pid = fork();
+    if (pid != 0)
+        pthread_sigmask(SIG_SETMASK, &old, NULL);
+    return pid;
+}
+
+int rte_reap(pid_t pid)
+{
+    int status = -1;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status;
+}
+
 void rte_each_process(void (*visit)(void *context, pid_t pid), void *context)
 {
     DIR *processes = opendir("/proc");
@@ -99,24 +118,38 @@ void rte_each_process(void (*visit)(void *context, pid_t pid), void *context)
     closedir(processes);
 }
 
-/* 0 if it has gone. */
-static pid_t parent_of_process(pid_t pid)
+rte_process_facts rte_process_inspect(pid_t pid)
 {
-    char text[128];
+    /* The fields of "PID (NAME) STATE PARENT ...", numbered as in proc(5). */
+    enum { PARENT = 4, FIRST_TIME = 14, LAST_TIME = 17, RESIDENT = 24 };
+    char text[512];
     snprintf(text, sizeof text, "/proc/%d/stat", (int)pid);
     int fd = open(text, O_RDONLY | O_CLOEXEC);
     ssize_t size = fd >= 0 ? read(fd, text, sizeof text - 1) : 0;
     if (fd >= 0)
         close(fd);
     text[RTE_MAX(size, 0)] = '\0';
-    const char *name_end = strrchr(text, ')'); /* "PID (NAME) STATE PARENT" */
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+    char *at = strrchr(text, ')');
+    if (!at || strlen(at) < 4)
+        return (rte_process_facts){ 0 };
+    rte_process_facts facts = { .state = at[2] };
+    at += 3;
+    for (int field = PARENT; field <= RESIDENT; field++) {
+        uint64_t value = strtoull(at, &at, 10);
+        if (field == PARENT)
+            facts.parent = (pid_t)value;
+        else if (field >= FIRST_TIME && field <= LAST_TIME)
+            facts.cpu_ms += value * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
+        else if (field == RESIDENT)
+            facts.resident_kb = value * (uint64_t)getpagesize() / 1024;
+    }
+    return facts;
 }
 
 bool rte_is_our_descendant(pid_t pid)
 {
     do
-        pid = parent_of_process(pid);
+        pid = rte_process_inspect(pid).parent;
     while (pid > 1 && pid != getpid());
     return pid == getpid();
 }

@@ -28,11 +28,24 @@ typedef struct rte_command {
  * blocked or ignored, and is killed if the calling thread ends. */
 pid_t rte_process_start(const rte_command *command);
 
+/* fork(), but the child begins with every signal blocked, so that no handler of ours runs in it. */
+pid_t rte_fork(void);
+/* Waits for a child, and returns its wait status; or -1 if somebody else has had that. */
+int rte_reap(pid_t pid);
+
 void rte_reset_signals(void);
 void rte_close_from(int first);
 
 /* Visits every process that /proc lists. */
 void rte_each_process(void (*visit)(void *context, pid_t pid), void *context);
+
+typedef struct rte_process_facts {
+    char state; /* as ps shows it, or 0 if the process has gone */
+    pid_t parent;
+    uint64_t cpu_ms, resident_kb; /* its time includes the children that it has waited for */
+} rte_process_facts;
+
+rte_process_facts rte_process_inspect(pid_t pid);
 
 bool rte_is_our_descendant(pid_t pid);
 

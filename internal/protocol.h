@@ -45,9 +45,11 @@ typedef enum rte_message_type {
     RTE_MSG_COLLECTIVE, /* job, a message of coll.c */
 
     /* For ranks */
-    RTE_MSG_POST,       /* the sender's newest job, which it waits for as for its own; a letter */
-    RTE_MSG_QUESTION,   /* job, rank, request, rte_question, fields */
-    RTE_MSG_ANSWER,     /* job, rank, request, rte_status, fields */
+    RTE_MSG_POST,     /* the sender's newest job, which it waits for as for its own; a letter */
+    RTE_MSG_QUESTION, /* job, rank, request, rte_question, fields */
+    RTE_MSG_ANSWER,   /* job, rank, request, rte_status, fields */
+    RTE_MSG_BULK_QUESTION, /* the same two, behind commands */
+    RTE_MSG_BULK_ANSWER,
     RTE_MSG_CHILD_KEYS, /* job, the records of its first fence */
     RTE_MSG_INTRODUCE,  /* the same, from the launcher to the ranks of that job's parent */
     RTE_MSG_RECHECK,    /* a host or a family has been lost */
@@ -55,6 +57,12 @@ typedef enum rte_message_type {
     /* Preloading */
     RTE_MSG_FILE_PIECE, /* job, mode, bytes */
     RTE_MSG_FILE_TAKEN, /* job, the pieces written so far */
+
+    /* Seeing inside */
+    RTE_MSG_SURVEY,     /* job, the survey's number */
+    RTE_MSG_SIGHTINGS,  /* job, that number, each rank's rte_sighting */
+    RTE_MSG_TRACE_POLL, /* whether to send events */
+    RTE_MSG_TRACE,      /* the sender's clock, each an rte_event */
 
     /* stdio */
     RTE_MSG_OUTPUT,        /* job, rank, stream, bytes */

@@ -5,11 +5,24 @@
 #include "internal/pmi_server.h"
 #include "internal/pmix_host.h"
 #include "internal/ports.h"
+#include "internal/recovery.h"
 #include "internal/service.h"
 #include "internal/spawn.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+
+static bool is_about_snapshots(rte_question question)
+{
+    return question >= RTE_ASK_WISH;
+}
+
+rte_activity rte_activity_of_question(rte_question question)
+{
+    return question == RTE_ASK_SPAWN || question == RTE_ASK_START ? RTE_IN_SPAWN
+           : question == RTE_ASK_LOOKUP                           ? RTE_IN_LOOKUP
+                                                                  : RTE_IN_REQUEST;
+}
 
 void rte_ask_launcher(rte_job *job, uint32_t local, uint32_t request, rte_question question,
                       rte_bytes fields)
@@ -18,7 +31,9 @@ void rte_ask_launcher(rte_job *job, uint32_t local, uint32_t request, rte_questi
     rte_write_u32(&body, job->ranks[local].rank);
     rte_write_u32(&body, request);
     rte_write_u32(&body, question);
-    rte_daemon_send_data(job->daemon, 0, RTE_MSG_QUESTION, &body, fields);
+    rte_daemon_send_data(job->daemon, 0,
+                         is_about_snapshots(question) ? RTE_MSG_BULK_QUESTION : RTE_MSG_QUESTION,
+                         &body, fields);
 }
 
 static void ask_leave(const rte_asker *asker, rte_reader *fields)
@@ -52,11 +67,13 @@ void rte_on_question(rte_delivery *delivery)
     rte_asker asker = { .daemon = delivery->daemon,
                         .name = { delivery->job->id, rte_read_index(body, delivery->job->size) } };
     asker.request = rte_read_u32(body);
-    uint32_t question = rte_read_index(body, RTE_ASK_COUNT);
+    asker.question = (rte_question)rte_read_index(body, RTE_ASK_COUNT);
     /* The fields are the rank's, and nonsense in them must harm nobody else. */
     rte_reader fields = rte_reading(rte_read_rest(body));
-    if (!body->bad)
-        question_handlers[question](&asker, &fields);
+    if (is_about_snapshots(asker.question))
+        rte_ask_about_snapshots(&asker, &fields);
+    else if (!body->bad)
+        question_handlers[asker.question](&asker, &fields);
     if (fields.bad)
         rte_refuse(&asker, RTE_EINVAL, "the request is malformed");
 }
@@ -73,8 +90,10 @@ void rte_answer(const rte_asker *asker, rte_status status, rte_writer *fields, r
         rte_writer_clear(fields);
     }
     uint32_t host;
+    rte_message_type type =
+        is_about_snapshots(asker->question) ? RTE_MSG_BULK_ANSWER : RTE_MSG_ANSWER;
     if (rte_route_to(&asker->daemon->router, asker->name, &host) == RTE_OK)
-        rte_daemon_send_data(asker->daemon, host, RTE_MSG_ANSWER, &body, data);
+        rte_daemon_send_data(asker->daemon, host, type, &body, data);
     rte_writer_clear(&body);
 }
 

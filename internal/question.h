@@ -27,11 +27,26 @@ typedef enum rte_question {
 
     RTE_ASK_LEAVE, /* withdraws the asker's names and ports, and kills its jobs : */
 
+    /* Snapshots, in the lane for bulk data. A digest is a size and a checksum. */
+    RTE_ASK_WISH,        /* : once a signal has asked for a checkpoint */
+    RTE_ASK_DRAFT,       /* : its directory, rte_compression */
+    RTE_ASK_STORED,      /* the digest of the file that the asker has put there itself : */
+    RTE_ASK_COMMIT,      /* (the launcher adds each rank's host and program) : */
+    RTE_ASK_FIND_STATE,  /* : the directory to go on from, rte_compression, the asker's digest */
+    RTE_ASK_OPEN_STATE,  /* whether to write : once it is the asker's turn */
+    RTE_ASK_STATE_PIECE, /* bytes to write : bytes that were read */
+    RTE_ASK_CLOSE_STATE, /* the size in all : */
+
     RTE_ASK_COUNT
 } rte_question;
 
+#define RTE_NO_SNAPSHOT "this job has not been restarted from a snapshot"
+
 /* The request number of a rank's PMI socket. Its answers go to rte_pmi_server_answer(). */
 enum { RTE_PMI_REQUEST = 0 };
+
+/* What a rank that waits for the answer is said to be in. */
+rte_activity rte_activity_of_question(rte_question question);
 
 /* Asks for the rank with index `local`. The answer comes from the event loop. */
 void rte_ask_launcher(rte_job *job, uint32_t local, uint32_t request, rte_question question,
@@ -42,6 +57,7 @@ typedef struct rte_asker {
     rte_daemon *daemon;
     rte_name name;
     uint32_t request;
+    rte_question question;
 } rte_asker;
 
 /* Clears `fields`, which may be NULL. RTE_EAGAIN says that more answers are to come. */

@@ -10,6 +10,7 @@
 #include "internal/pmi_server.h"
 #include "internal/pmix_host.h"
 #include "internal/service.h"
+#include "internal/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,6 +58,17 @@ static void on_linger_over(void *context)
         rte_keeper_signal(job->keeper, SIGKILL, true);
 }
 
+static void trace_exit(rte_job *job, const rte_rank *rank)
+{
+    const char *program = job->spec.apps[job->apps[rank->rank]].argv.items[0];
+    rte_trace_rank(job, rank->rank, rte_base_name(program), rank->started_us, "pid %d",
+                   (int)rank->pid);
+    rte_trace_rank(job, rank->rank, "rank exit", RTE_INSTANT, "status %d", rank->exit_status);
+    if (job->exited + 1 == job->local_count)
+        rte_trace_here(job->daemon, "ranks exited", RTE_INSTANT, "%u of job %u", job->local_count,
+                       job->number);
+}
+
 static void on_rank_exited(void *context, uint32_t local, int wait_status)
 {
     rte_job *job = context;
@@ -70,15 +82,18 @@ static void on_rank_exited(void *context, uint32_t local, int wait_status)
                              : inside_rte ? "calling rte_finalize"
                                           : NULL;
     rank->exit_status = judge_exit(wait_status, unfinished, &why);
-    if (rank->exit_status != 0 && !job->ending) {
+    rank->exited = true;
+    trace_exit(job, rank);
+    if (rank->exit_status != 0 && !job->told_to_end) {
         rte_iof_drain(job->iof, local, true);
-        rte_fail(&why, RTE_ELOST, "%srank %u on %s %s%s", job->spec.parent.job ? "spawned " : "",
-                 rank->rank, rte_job_host(job, rank->rank), why.text,
-                 rank->named_open_mpi ? "\n" RTE_OPEN_MPI_ADVICE : "");
         /* The ranks of an MPI program are not independent, and would wait for it forever. */
-        bool tolerable = job->spec.keep_going && !inside_mpi;
-        rte_job_report_failure(job, rank->exit_status, tolerable ? RTE_TOLERABLE : RTE_FATAL,
-                               why.text);
+        rte_severity severity = job->spec.keep_going && !inside_mpi ? RTE_TOLERABLE
+                                : WIFSIGNALED(wait_status)          ? RTE_CRASHED
+                                                                    : RTE_FAILED;
+        rte_job_fail(job, rank->exit_status, severity, "%srank %u on %s %s%s",
+                     job->spec.parent.job ? "spawned " : "", rank->rank,
+                     rte_job_host(job, rank->rank), why.text,
+                     rank->named_open_mpi ? "\n" RTE_OPEN_MPI_ADVICE : "");
     }
     rte_list_append(&job->unreported, rank);
     if (++job->exited == job->local_count && job->keeper) {
@@ -117,10 +132,11 @@ static void on_keeper_finished(void *context, int error)
     rte_job *job = context;
     const char *host = rte_daemon_host(job->daemon, job->daemon->router.self);
     if (error == ESRCH)
-        rte_job_fail(job, RTE_EXIT_RUNTIME, "the keeper of the ranks on %s was killed", host);
+        rte_job_fail(job, RTE_EXIT_RUNTIME, RTE_CRASHED, "the keeper of the ranks on %s was killed",
+                     host);
     else if (error)
-        rte_job_fail(job, RTE_EXIT_RUNTIME, "cannot start %u ranks on %s: %s%s", job->local_count,
-                     host, strerror(error),
+        rte_job_fail(job, RTE_EXIT_RUNTIME, RTE_FATAL, "cannot start %u ranks on %s: %s%s",
+                     job->local_count, host, strerror(error),
                      error == EMFILE ? "\neach takes three; raise the hard limit, ulimit -Hn" : "");
     if (error && job->daemon->owns_process)
         rte_kill_children(is_no_orphan, job->daemon);
@@ -130,13 +146,22 @@ static void on_keeper_finished(void *context, int error)
 
 /* Starting */
 
-static void on_rank_started(void *context, uint32_t local, pid_t pid, const int fds[RTE_FD_DOOR])
+static void on_rank_started(void *context, uint32_t local, pid_t pid, int64_t when_us,
+                            const int fds[RTE_FD_DOOR])
 {
     rte_job *job = context;
-    job->ranks[local].pid = pid;
+    rte_rank *rank = &job->ranks[local];
+    rank->pid = pid;
+    rank->started_us = when_us;
+    rte_trace(job->daemon, &(rte_event){ "rank start", job->daemon->router.self, job->number,
+                                         rank->rank, when_us, when_us, "" });
     rte_iof_attach(job->iof, local, fds);
     rte_pmi_server_attach(job->pmi, local, fds[RTE_FD_PMI]);
-    if (++job->started == job->local_count && job->spec.parent.job) {
+    if (++job->started < job->local_count)
+        return;
+    rte_trace_here(job->daemon, "ranks started", RTE_INSTANT, "%u of job %u", job->local_count,
+                   job->number);
+    if (job->spec.parent.job) {
         rte_writer body = rte_body_of(job->number);
         rte_daemon_send(job->daemon, 0, RTE_MSG_STARTED, &body);
     }
@@ -147,7 +172,7 @@ static bool fail_to_start(rte_job *job, uint32_t rank, int exit_status, rte_erro
 {
     rte_fail(why, RTE_ESYSTEM, "cannot start rank %u on %s: %s", rank, rte_job_host(job, rank),
              why->text);
-    rte_job_report_failure(job, exit_status, RTE_NEVER_STARTED, why->text);
+    rte_job_fail(job, exit_status, RTE_NEVER_STARTED, "%s", why->text);
     return false;
 }
 

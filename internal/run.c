@@ -1,8 +1,12 @@
 /* run.c - the owner's side of a job: its status, its signals, and the credits for its stdio. */
 #include "internal/launcher_state.h"
 #include "internal/outfiles.h"
+#include "internal/recovery.h"
+#include "internal/waits.h"
 
 #include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { INPUT_WINDOW = 1024 * 1024 };
@@ -18,7 +22,8 @@ static void signal_launches(rte_run *run, int signal, bool ends)
 
 void rte_run_signal(rte_run *run, int signal)
 {
-    signal_launches(run, signal, false);
+    if (!rte_recovery_take_signal(run, signal))
+        signal_launches(run, signal, false);
 }
 
 void rte_run_end(rte_run *run, int exit_status, int signal)
@@ -26,30 +31,100 @@ void rte_run_end(rte_run *run, int exit_status, int signal)
     if (!run->has_status)
         run->exit_status = exit_status;
     run->has_status = true;
+    run->cause = RTE_FATAL;
     if (!run->ending || signal == SIGKILL)
         signal_launches(run, signal, true);
     run->ending = true;
     rte_watch_soon(&run->launcher->review);
 }
 
-void rte_run_fail(rte_run *run, int exit_status, bool fatal, const char *text)
+void rte_run_fail(rte_run *run, int exit_status, rte_severity severity, const char *text)
 {
-    if (run->ending || (run->has_status && !fatal))
+    /* Ranks abort when a peer crashes, and the two reports race. */
+    bool explains_abort =
+        run->restarts_left && run->cause == RTE_ABORTED && severity == RTE_CRASHED;
+    if (severity == RTE_FATAL)
+        run->cause = severity;
+    if (!explains_abort && (run->ending || (run->has_status && severity == RTE_TOLERABLE)))
         return;
-    if (fatal)
-        rte_run_end(run, exit_status, SIGTERM);
-    else
+    if (severity == RTE_TOLERABLE)
         run->exit_status = exit_status;
+    else
+        rte_run_end(run, exit_status, SIGTERM);
     run->has_status = true;
-    run->owner.failed(run->owner.context, exit_status, text);
+    run->cause = severity;
+    run->owner.report(run->owner.context, run->restarts_left ? 0 : exit_status, text);
 }
 
+void rte_run_tell(rte_run *run, const char *format, ...)
+{
+    rte_error news;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(news.text, sizeof news.text, format, arguments);
+    va_end(arguments);
+    run->owner.report(run->owner.context, 0, news.text);
+}
+
+/* Who waits for whom */
+
+static void fail_for_time(rte_run *run)
+{
+    rte_error why;
+    rte_fail(&why, RTE_ETIMEDOUT, "the job timed out after %g s", run->timeout_ms / 1000.0);
+    rte_run_fail(run, RTE_EXIT_TIMEOUT, RTE_FATAL, why.text);
+}
+
+#ifndef RTE_MINIMAL
+
+static void tell_line(void *run, const char *line)
+{
+    rte_run_tell(run, "%s", line);
+}
+
+static void on_run_surveyed(void *context, const rte_job *job, const rte_sighting *ranks)
+{
+    rte_run *run = context;
+    if (run->timed_out)
+        fail_for_time(run);
+    if (!rte_describe_waits(job, ranks, tell_line, run) && !run->timed_out)
+        rte_run_tell(run, "no %srank waits in a call of the runtime",
+                     job->spec.parent.job ? "spawned " : "");
+}
+
+/* Returns whether there was a job to ask about. */
+static bool survey_run(rte_run *run)
+{
+    bool asked = false;
+    RTE_EACH(rte_launch, launch, &run->launcher->launches) {
+        rte_job *job = rte_job_find(run->launcher->daemon, launch->number);
+        if (launch->run == run && job && rte_survey_start(job, on_run_surveyed, run))
+            asked = true;
+    }
+    return asked;
+}
+
+#else
+#define survey_run(run) false
+#endif
+
+void rte_run_explain(rte_run *run)
+{
+    char awaited[256];
+    if (rte_launcher_describe_wait(run->launcher, awaited, sizeof awaited))
+        rte_run_tell(run, "%s", awaited);
+    else
+        (void)survey_run(run);
+}
+
+/* The ranks are looked at before any is signalled, which would change what the others wait for. */
 static void on_run_timeout(void *context)
 {
     rte_run *run = context;
-    rte_error why;
-    rte_fail(&why, RTE_ETIMEDOUT, "the job timed out after %g s", run->timeout_ms / 1000.0);
-    rte_run_fail(run, RTE_EXIT_TIMEOUT, true, why.text);
+    run->timed_out = true;
+    run->restarts_left = 0;
+    if (run->ending || !survey_run(run))
+        fail_for_time(run);
 }
 
 /* Output */
@@ -98,7 +173,7 @@ void rte_run_hold_output(rte_run *run, uint32_t stream, bool held)
 
 /* Input */
 
-size_t rte_run_input_room(const rte_run *run)
+static size_t room_at_hosts(const rte_run *run)
 {
     const rte_launch *launch = run->first;
     if (!launch || !launch->number)
@@ -114,7 +189,7 @@ size_t rte_run_input_room(const rte_run *run)
     return window > most_in_flight ? window - most_in_flight : 0;
 }
 
-void rte_run_input(rte_run *run, rte_bytes bytes)
+static void send_input(rte_run *run, rte_bytes bytes)
 {
     rte_launch *launch = run->first;
     for (uint32_t daemon = 0; launch && launch->number && daemon < launch->share_count; daemon++) {
@@ -128,6 +203,49 @@ void rte_run_input(rte_run *run, rte_bytes bytes)
     }
 }
 
+/* A job that starts again reads its input again, so a run that may restart keeps a copy. */
+static void send_from_copy(rte_run *run)
+{
+    const rte_writer *copy = &run->input_copy;
+    size_t size = RTE_MIN(copy->size - run->input_sent, room_at_hosts(run));
+    if (size)
+        send_input(run, (rte_bytes){ copy->data + run->input_sent, size });
+    run->input_sent += size;
+    if (run->input_sent < copy->size)
+        return;
+    if (run->input_ended)
+        send_input(run, (rte_bytes){ 0 });
+    if (copy->size > RTE_MAX_INPUT_COPY) {
+        rte_writer_clear(&run->input_copy);
+        run->input_sent = 0;
+        run->keeps_input = false;
+    }
+}
+
+size_t rte_run_input_room(const rte_run *run)
+{
+    return run->input_sent < run->input_copy.size ? 0 : room_at_hosts(run);
+}
+
+void rte_run_input(rte_run *run, rte_bytes bytes)
+{
+    if (!run->keeps_input) {
+        send_input(run, bytes);
+        return;
+    }
+    run->input_ended = bytes.size == 0;
+    rte_write_raw(&run->input_copy, bytes.data, bytes.size);
+    if (rte_daemon_check(run->launcher->daemon, !run->input_copy.failed))
+        send_from_copy(run);
+}
+
+void rte_run_offer_input(rte_run *run)
+{
+    send_from_copy(run);
+    if (rte_run_input_room(run))
+        run->owner.wants_input(run->owner.context);
+}
+
 void rte_on_input_taken(rte_delivery *delivery)
 {
     rte_launch *launch = rte_launch_of(delivery);
@@ -137,8 +255,7 @@ void rte_on_input_taken(rte_delivery *delivery)
     uint32_t taken = rte_read_u32(&delivery->body);
     share->takes_input = share->takes_input && taken != RTE_NONE;
     share->input_in_flight -= RTE_MIN(taken, share->input_in_flight);
-    if (rte_run_input_room(launch->run))
-        launch->run->owner.wants_input(launch->run->owner.context);
+    rte_run_offer_input(launch->run);
 }
 
 /* Life cycle */
@@ -151,7 +268,8 @@ rte_run *rte_run_start(rte_launcher *launcher, const rte_spec *spec, const rte_o
     *run = (rte_run){ .launcher = launcher, .owner = *owner, .timeout_ms = spec->timeout_ms };
     rte_list_append(&launcher->runs, run);
     rte_watch_init(&run->timeout, launcher->daemon->base, -1, 0, on_run_timeout, run);
-    if (!spec->timeout_ms || rte_watch_after(&run->timeout, spec->timeout_ms))
+    if ((!spec->timeout_ms || rte_watch_after(&run->timeout, spec->timeout_ms)) &&
+        rte_recovery_start(run, spec))
         run->first = rte_launch_new(run, spec);
     if (run->first)
         return run;
@@ -163,5 +281,7 @@ void rte_run_free(rte_run *run)
 {
     rte_list_remove(&run->launcher->runs, run);
     rte_watch_stop(&run->timeout);
+    rte_recovery_free(run->recovery);
+    rte_writer_clear(&run->input_copy);
     free(run);
 }

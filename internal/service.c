@@ -3,6 +3,7 @@
 
 #include "internal/direct.h"
 #include "internal/question.h"
+#include "internal/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -143,6 +144,9 @@ static void on_client_call(void *context, const rte_message *message)
         rte_job_report_finalized(job, client->local);
         rte_service_answer(client, rte_read_u32(&body), RTE_OK, (rte_bytes){ 0 });
         break;
+    case RTE_CALL_TRACE:
+        rte_trace_call(job, job->ranks[client->local].rank, &body);
+        break;
     default:
         body.bad = true;
     }
@@ -177,7 +181,7 @@ static bool prepare_client(rte_client *client)
         client->link = rte_link_new(job->daemon->base,
                                     (rte_link_owner){ on_client_call, on_client_broken, client });
     if (!client->link) {
-        rte_job_fail(job, RTE_EXIT_RUNTIME, "cannot serve rte.h on %s: %s",
+        rte_job_fail(job, RTE_EXIT_RUNTIME, RTE_FATAL, "cannot serve rte.h on %s: %s",
                      rte_daemon_host(job->daemon, job->daemon->router.self), strerror(errno));
         return false;
     }
@@ -187,7 +191,7 @@ static bool prepare_client(rte_client *client)
     rte_write_name(&head, name_of_client(client));
     rte_write_name(&head, job->spec.parent);
     rte_write_u32(&head, job->daemon->settings.direct != RTE_DIRECT_NONE);
-    rte_write_u32(&head, service->board != NULL);
+    rte_write_u32(&head, job->daemon->settings.tracing == RTE_TRACE_RANKS);
     if (job->spec.parent_keys.size)
         tell_relative(client, job->spec.parent.job, true, job->spec.parent_keys);
     rte_service_tell_with_fd(client, RTE_CALL_WELCOME, &head, (rte_bytes){ 0 }, service->board_fd);

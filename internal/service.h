@@ -28,7 +28,7 @@ typedef struct rte_service {
     uint32_t first_death; /* a rank, or RTE_NONE */
 
     /* collect.c */
-    bool has_fenced;
+    uint32_t fences;
     int board_fd;
     rte_board_line *board;
     rte_list sleepers, collectors;
@@ -66,7 +66,7 @@ void rte_on_recheck(rte_delivery *delivery);
 
 /* collect.c: collectives of the whole job */
 
-/* Makes the board, if the job is to have one. */
+/* Makes the board. */
 bool rte_collect_prepare(rte_service *service);
 void rte_collect_enter(rte_client *client, rte_reader *body);
 void rte_collect_sleep(rte_client *client, rte_reader *body);

@@ -45,6 +45,7 @@ static rte_spec child_spec(const rte_spec *asked, const rte_launch *parent, rte_
             spec.output_files[stream] = rte_pool_format(pool, "%s.%%g", spec.output_files[stream]);
     spec.stdin_rank = RTE_NONE;
     spec.timeout_ms = 0;
+    spec.recovery = (rte_recovery_spec){ 0 };
     spec.parent = asker;
     spec.pmi_keys = asked->pmi_keys;
     spec.parent_keys = asked->parent_keys;

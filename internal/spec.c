@@ -75,6 +75,34 @@ static void read_policy(rte_reader *reader, rte_pool *pool, rte_policy *policy)
     policy->oversubscribe = rte_read_u32(reader);
 }
 
+static void write_recovery(rte_writer *writer, const rte_recovery_spec *recovery)
+{
+    rte_write_string(writer, recovery->directory);
+    rte_write_u32(writer, recovery->keep);
+    rte_write_u32(writer, recovery->compression);
+    rte_write_string(writer, recovery->signal);
+    rte_write_u32(writer, recovery->command.has_host_list);
+    rte_write_strings(writer, &recovery->command.options);
+    rte_write_strings(writer, &recovery->command.programs);
+    rte_write_string(writer, recovery->origin_directory);
+    rte_write_u32(writer, recovery->origin);
+    rte_write_u32(writer, recovery->max_restarts);
+}
+
+static void read_recovery(rte_reader *reader, rte_pool *pool, rte_recovery_spec *recovery)
+{
+    recovery->directory = rte_read_optional_string(reader);
+    recovery->keep = rte_read_u32(reader);
+    recovery->compression = (rte_compression)rte_read_index(reader, RTE_ZSTD + 1);
+    recovery->signal = rte_read_optional_string(reader);
+    recovery->command.has_host_list = rte_read_u32(reader);
+    recovery->command.options = rte_read_strings(reader, pool);
+    recovery->command.programs = rte_read_strings(reader, pool);
+    recovery->origin_directory = rte_read_optional_string(reader);
+    recovery->origin = rte_read_u32(reader);
+    recovery->max_restarts = rte_read_u32(reader);
+}
+
 void rte_write_spec(rte_writer *writer, const rte_spec *spec)
 {
     rte_write_u32(writer, (uint32_t)spec->app_count);
@@ -97,6 +125,8 @@ void rte_write_spec(rte_writer *writer, const rte_spec *spec)
     rte_write_u32(writer, spec->keep_going);
     rte_write_u32(writer, spec->grace_ms);
     rte_write_u32(writer, spec->timeout_ms);
+    write_recovery(writer, &spec->recovery);
+    rte_write_u32(writer, spec->is_restart);
     rte_write_name(writer, spec->parent);
     rte_write_blob(writer, spec->parent_keys);
     rte_write_u32(writer, spec->exits_follow_output);
@@ -128,6 +158,8 @@ rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool)
     spec.keep_going = rte_read_u32(reader);
     spec.grace_ms = rte_read_u32(reader);
     spec.timeout_ms = rte_read_u32(reader);
+    read_recovery(reader, pool, &spec.recovery);
+    spec.is_restart = rte_read_u32(reader);
     spec.parent = rte_read_name(reader);
     spec.parent_keys = rte_read_blob(reader);
     spec.exits_follow_output = rte_read_u32(reader);
@@ -136,12 +168,24 @@ rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool)
     return spec;
 }
 
+bool rte_spec_copy(rte_spec *copy, const rte_spec *spec, rte_pool *pool)
+{
+    rte_writer packed = { 0 };
+    rte_write_spec(&packed, spec);
+    rte_reader reader = rte_reading(rte_written(&packed));
+    reader = rte_read_lasting(&reader, pool);
+    *copy = rte_read_spec(&reader, pool);
+    rte_writer_clear(&packed);
+    return !reader.bad && !pool->failed;
+}
+
 void rte_write_settings(rte_writer *writer, const rte_settings *settings)
 {
     rte_write_strings(writer, &settings->agent);
     rte_write_string(writer, settings->daemon_path);
     rte_write_string(writer, settings->copy_name);
     rte_write_u32(writer, settings->direct);
+    rte_write_u32(writer, settings->tracing);
     rte_write_u32(writer, settings->host_timeout_ms);
 }
 
@@ -151,6 +195,7 @@ rte_settings rte_read_settings(rte_reader *reader, rte_pool *pool)
     settings.daemon_path = rte_read_optional_string(reader);
     settings.copy_name = rte_read_optional_string(reader);
     settings.direct = (rte_direct)rte_read_index(reader, RTE_DIRECT_ALL + 1);
+    settings.tracing = (rte_tracing)rte_read_index(reader, RTE_TRACE_RANKS + 1);
     settings.host_timeout_ms = rte_read_u32(reader);
     return settings;
 }

@@ -41,6 +41,29 @@ typedef struct rte_policy {
     bool oversubscribe;
 } rte_policy;
 
+typedef enum rte_compression { RTE_UNCOMPRESSED, RTE_GZIP, RTE_ZSTD } rte_compression;
+
+/* A job's command line as a manifest keeps it. Each string is a line of quoted words. */
+typedef struct rte_job_command {
+    bool has_host_list;
+    rte_strings options;  /* for the whole job, one flag each */
+    rte_strings programs; /* each with its own flags, but for its count and hosts */
+} rte_job_command;
+
+#define RTE_MAX_SEQUENCE (UINT32_MAX - 1)
+
+/* How a job is to survive a failure. Directories are absolute, and on the launch host. */
+typedef struct rte_recovery_spec {
+    const char *directory; /* for its snapshots; NULL: it saves none */
+    uint32_t keep;
+    rte_compression compression;
+    const char *signal; /* by name: the one that asks for a checkpoint, or NULL */
+    rte_job_command command;
+    const char *origin_directory;
+    uint32_t origin; /* the snapshot there that it goes on from, or 0 */
+    uint32_t max_restarts;
+} rte_recovery_spec;
+
 #define RTE_STDIN_ALL (RTE_NONE - 1)
 
 typedef struct rte_spec {
@@ -62,12 +85,14 @@ typedef struct rte_spec {
     bool preloads_programs;    /* each app's program is among them */
     bool works_in_preload;     /* the directory that they arrive in is every app's */
 
-    uint32_t file_mask; /* the umask for ranks on the launch host, if `has_file_mask` */
+    uint32_t file_mask; /* the umask for ranks and their output files, if `has_file_mask` */
     bool has_file_mask;
 
     bool keep_going;
     uint32_t grace_ms;
     uint32_t timeout_ms; /* 0: none */
+    rte_recovery_spec recovery;
+    bool is_restart; /* its output files are added to */
 
     rte_name parent;          /* who spawned it; job 0 if nobody did */
     rte_bytes parent_keys;    /* the records of that job, if it spawned through rte.h */
@@ -78,20 +103,24 @@ typedef struct rte_spec {
 
 typedef enum rte_direct { RTE_DIRECT_AUTO, RTE_DIRECT_NONE, RTE_DIRECT_ALL } rte_direct;
 
+/* How much of what happens is recorded: each host's story, or each rank's calls too. */
+typedef enum rte_tracing { RTE_TRACE_NOTHING, RTE_TRACE_HOSTS, RTE_TRACE_RANKS } rte_tracing;
+
 /* What holds for all the daemons of one launcher. */
 typedef struct rte_settings {
     rte_strings agent;           /* the words before HOST COMMAND; empty: ssh */
     const char *daemon_path;     /* on the other hosts; NULL: the same as this program's */
     const char *names_directory; /* --share-names, or NULL; only the launcher has it */
     const char *copy_name; /* what a host that lacks it keeps our copy under; NULL: none is sent */
-    bool
-        no_host_is_local; /* even this one is reached through the agent; only the launcher has it */
+    bool no_host_is_local; /* even this one is reached by the agent; only the launcher has it */
     uint32_t launch_retries; /* only the launcher has it */
     rte_direct direct;
+    rte_tracing tracing;
     uint32_t host_timeout_ms; /* a host that is silent for this long is lost */
 } rte_settings;
 
 #define RTE_DEFAULT_GRACE_MS 1000U
+#define RTE_DEFAULT_SNAPSHOTS_KEPT 2U
 #define RTE_DEFAULT_HOST_TIMEOUT_MS 25000U
 
 /* What is read borrows its strings from the reader's bytes. Check the reader and the pool. */
@@ -99,6 +128,8 @@ void rte_write_spec(rte_writer *writer, const rte_spec *spec);
 rte_spec rte_read_spec(rte_reader *reader, rte_pool *pool);
 void rte_write_settings(rte_writer *writer, const rte_settings *settings);
 rte_settings rte_read_settings(rte_reader *reader, rte_pool *pool);
+/* Makes a copy that borrows only from `pool`. Returns false when out of memory. */
+bool rte_spec_copy(rte_spec *copy, const rte_spec *spec, rte_pool *pool);
 
 /* The exit statuses that are not a rank's own. */
 enum {

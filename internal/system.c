@@ -106,6 +106,16 @@ bool rte_is_same_path(const char *one, const char *other)
            a.st_ino == b.st_ino;
 }
 
+bool rte_make_parents(char *name, mode_t mode)
+{
+    bool made = true;
+    for (char *slash = name; made && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        made = mkdir(name, mode) == 0 || errno == EEXIST;
+    }
+    return made;
+}
+
 rte_bytes rte_map_file(const char *name)
 {
     int fd = open(name, O_RDONLY | O_CLOEXEC);
@@ -145,16 +155,30 @@ int rte_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
     return error;
 }
 
-int64_t rte_now_ms(void)
+int64_t rte_now_us(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
+int64_t rte_now_ms(void)
+{
+    return rte_now_us() / 1000;
 }
 
 bool rte_random(void *data, size_t size)
 {
     return getrandom(data, size, 0) == (ssize_t)size;
+}
+
+bool rte_random_hex(char *text, size_t size)
+{
+    uint8_t bytes[32];
+    if (!rte_random(bytes, size / 2))
+        return false;
+    rte_hex(text, bytes, size / 2);
+    return true;
 }
 
 uint32_t rte_cpu_count(void)

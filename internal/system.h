@@ -15,7 +15,7 @@ void rte_close(int *fd);
 /* Lets a pipe that has proved busy hold more, so that its ends wake each other less often. It does
  * nothing to any other descriptor. */
 void rte_widen_pipe(int fd);
-/* Blocks until all is written. Returns 0 or an errno value. */
+/* Blocks until all is written. Returns 0 or errno. */
 int rte_write_all(int fd, rte_bytes bytes);
 
 enum { RTE_MAX_PASSED_FDS = 64 };
@@ -29,6 +29,8 @@ ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[
 
 /* Whether both names lead to one file or directory. */
 bool rte_is_same_path(const char *one, const char *other);
+/* Makes the directories that lead to `name`, which it cuts up meanwhile. */
+bool rte_make_parents(char *name, mode_t mode);
 /* Maps a whole file to be read. On failure there is no data, and errno says why. */
 rte_bytes rte_map_file(const char *name);
 bool rte_hash_file(const char *name, uint64_t *hash);
@@ -39,10 +41,13 @@ int rte_shared_memory(size_t size);
 /* Starts a thread that takes no signal. Returns 0 or an errno value. */
 int rte_thread_start(pthread_t *thread, void *(*run)(void *), void *context);
 
-/* Milliseconds on the monotonic clock. */
+/* On the monotonic clock. */
+int64_t rte_now_us(void);
 int64_t rte_now_ms(void);
 /* Fills `data` with bytes that cannot be guessed. */
 bool rte_random(void *data, size_t size);
+/* The same as an even number of digits, up to 64, and a NUL. */
+bool rte_random_hex(char *text, size_t size);
 /* The CPUs that we may run on. */
 uint32_t rte_cpu_count(void);
 

@@ -5,6 +5,7 @@
 #include "internal/direct.h"
 #include "internal/lifeline.h"
 #include "internal/topology.h"
+#include "internal/trace.h"
 
 #include <stdlib.h>
 
@@ -80,6 +81,8 @@ void rte_on_hello(rte_delivery *delivery)
                                       rte_route_update(&daemon->router, RTE_DEFAULT_ROUTE, 0)))
         return;
     rte_lifeline_name_parent(daemon);
+    rte_trace(daemon, &(rte_event){ "daemon start", daemon->router.self, 0, RTE_NONE,
+                                    daemon->born_us, daemon->born_us, "" });
     start_children_from(daemon, daemon->router.self + 1);
     if (daemon->settings.direct == RTE_DIRECT_ALL)
         rte_direct_warm(daemon, 0);

@@ -1,6 +1,8 @@
 /* wire.c - values to bytes and back. Numbers are big-endian; strings carry their NUL. */
 #include "internal/wire.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,6 +58,14 @@ void rte_writer_clear(rte_writer *writer)
     *writer = (rte_writer){ 0 };
 }
 
+char *rte_pool_adopt(rte_pool *pool, rte_writer *writer)
+{
+    pool->failed = pool->failed || writer->failed;
+    char *text = writer->failed ? NULL : rte_pool_copy(pool, writer->data, writer->size);
+    rte_writer_clear(writer);
+    return text;
+}
+
 rte_bytes rte_written(const rte_writer *writer)
 {
     return (rte_bytes){ writer->data, writer->size };
@@ -68,6 +78,20 @@ void rte_write_raw(rte_writer *writer, const void *data, size_t size)
         return;
     memcpy(at, data, size);
     writer->size += size;
+}
+
+void rte_write_format(rte_writer *writer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    char *room = (char *)rte_writer_reserve(writer, size + 1);
+    if (!room)
+        return;
+    va_start(arguments, format);
+    writer->size += (size_t)vsnprintf(room, size + 1, format, arguments);
+    va_end(arguments);
 }
 
 void rte_write_u32(rte_writer *writer, uint32_t value)

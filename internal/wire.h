@@ -29,8 +29,12 @@ uint8_t *rte_writer_reserve(rte_writer *writer, size_t size);
 void rte_writer_drop(rte_writer *writer, size_t size);
 void rte_writer_clear(rte_writer *writer);
 rte_bytes rte_written(const rte_writer *writer);
+/* Moves what has been written into a string in `pool`. If either has failed, the pool has: NULL. */
+char *rte_pool_adopt(rte_pool *pool, rte_writer *writer);
 
 void rte_write_raw(rte_writer *writer, const void *data, size_t size);
+/* Text, without a NUL that counts. */
+void rte_write_format(rte_writer *writer, const char *format, ...) RTE_PRINTF(2, 3);
 void rte_write_u32(rte_writer *writer, uint32_t value);
 void rte_write_u64(rte_writer *writer, uint64_t value);
 /* A length, then the bytes. */

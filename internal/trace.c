@@ -1,0 +1,224 @@
+/* trace.c - each daemon keeps its events until the launcher polls it.
+ *
+ * Every answer bears the daemon's clock, which was read somewhere within that round trip. So the
+ * quickest trip says best how the two clocks differ, and a few are made before any event is taken.
+ */
+#include "internal/trace.h"
+
+#ifndef RTE_MINIMAL
+
+#include "internal/lifeline.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    POLL_EVERY_MS = 200,
+    POLLS_TO_ALIGN = 8,
+    FINISH_DEADLINE_MS = 1000,
+    WORST_DRIFT = 10000,         /* two clocks part by one in this many */
+    MOST_KEPT = 64 * 1024 * 1024 /* bytes of events, while the launcher is stopped */
+};
+
+typedef struct traced_daemon {
+    rte_node node;
+    uint32_t id, polls;
+    int64_t polled_us;  /* 0 unless an answer is due */
+    int64_t drained_us; /* all that it had by then has come */
+    int64_t offset_us;  /* to add to its clock */
+    int64_t best_trip_us, best_trip_at_us;
+} traced_daemon;
+
+struct rte_tracer {
+    rte_daemon *daemon;
+    rte_event_sink *sink;
+    void *context;
+    rte_list daemons;
+    rte_table by_id;
+    rte_watch next_round, finished;
+    int64_t finish_us; /* 0 until it is asked to */
+};
+
+/* Recording */
+
+void rte_trace(rte_daemon *daemon, const rte_event *event)
+{
+    if (daemon->settings.tracing < (event->rank == RTE_NONE ? RTE_TRACE_HOSTS : RTE_TRACE_RANKS))
+        return;
+    if (daemon->tracer)
+        daemon->tracer->sink(daemon->tracer->context, event);
+    rte_writer *events = &daemon->events;
+    if (daemon->launcher || events->size > MOST_KEPT)
+        return;
+    rte_write_string(events, event->name);
+    rte_write_u32(events, event->host);
+    rte_write_u32(events, event->job);
+    rte_write_u32(events, event->rank);
+    rte_write_u64(events, (uint64_t)event->start_us);
+    rte_write_u64(events, (uint64_t)event->end_us);
+    rte_write_string(events, event->detail);
+    rte_daemon_check(daemon, !events->failed);
+}
+
+void rte_trace_now(rte_daemon *daemon, rte_event event, const char *format, ...)
+{
+    char detail[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(detail, sizeof detail, format, arguments);
+    va_end(arguments);
+    event.detail = detail;
+    event.end_us = rte_now_us();
+    event.start_us = event.start_us == RTE_INSTANT ? event.end_us : event.start_us;
+    rte_trace(daemon, &event);
+}
+
+/* A host's story is brief: it has only the first few, and those only where rank 0 is. */
+void rte_trace_fence(rte_job *job, uint32_t number)
+{
+    if (number <= 3 && job->ranks->rank == 0)
+        rte_trace_here(job->daemon, "fence", RTE_INSTANT, "number %u of job %u is complete", number,
+                       job->number);
+}
+
+void rte_trace_call(rte_job *job, uint32_t rank, rte_reader *body)
+{
+    rte_event event = { .name =
+                            rte_activity_name((rte_activity)rte_read_index(body, RTE_ACTIVITIES)),
+                        .host = job->daemon->router.self,
+                        .job = job->number,
+                        .rank = rank };
+    event.start_us = (int64_t)rte_read_u64(body);
+    event.end_us = (int64_t)rte_read_u64(body);
+    event.detail = rte_read_string(body);
+    rte_trace(job->daemon, &event);
+}
+
+void rte_on_trace_poll(rte_delivery *delivery)
+{
+    rte_daemon *daemon = delivery->daemon;
+    rte_writer body = { 0 }, events = { 0 };
+    if (rte_read_u32(&delivery->body)) {
+        events = daemon->events;
+        daemon->events = (rte_writer){ 0 };
+    }
+    rte_write_u64(&body, (uint64_t)rte_now_us());
+    rte_daemon_send_data(daemon, 0, RTE_MSG_TRACE, &body, rte_written(&events));
+    rte_lifelines_flush(daemon);
+    rte_writer_clear(&events);
+}
+
+/* Gathering */
+
+static void poll_daemon(rte_tracer *tracer, traced_daemon *traced)
+{
+    if (traced->polled_us)
+        return;
+    traced->polled_us = rte_now_us();
+    rte_writer body = rte_body_of(++traced->polls > POLLS_TO_ALIGN);
+    rte_daemon_send(tracer->daemon, traced->id, RTE_MSG_TRACE_POLL, &body);
+}
+
+static void poll_all(void *context)
+{
+    rte_tracer *tracer = context;
+    RTE_EACH(traced_daemon, traced, &tracer->daemons)
+        poll_daemon(tracer, traced);
+    rte_daemon_check(tracer->daemon, rte_watch_after(&tracer->next_round, POLL_EVERY_MS));
+}
+
+static void finish_if_drained(rte_tracer *tracer)
+{
+    RTE_EACH(traced_daemon, traced, &tracer->daemons)
+        if (traced->drained_us < tracer->finish_us && !tracer->daemon->members[traced->id].lost)
+            return;
+    if (rte_watch_is_started(&tracer->finished))
+        rte_watch_soon(&tracer->finished);
+}
+
+static void align_clock(traced_daemon *traced, int64_t their_us)
+{
+    int64_t now_us = rte_now_us(), trip_us = now_us - traced->polled_us;
+    if (traced->polls > 1 &&
+        trip_us > traced->best_trip_us + 2 * (now_us - traced->best_trip_at_us) / WORST_DRIFT)
+        return;
+    traced->best_trip_us = trip_us;
+    traced->best_trip_at_us = now_us;
+    traced->offset_us = traced->polled_us + trip_us / 2 - their_us;
+}
+
+void rte_on_trace(rte_delivery *delivery)
+{
+    rte_tracer *tracer = delivery->daemon->tracer;
+    rte_reader *body = &delivery->body;
+    traced_daemon *traced =
+        tracer ? rte_table_get(&tracer->by_id, &delivery->source, sizeof delivery->source) : NULL;
+    if (!traced)
+        return;
+    align_clock(traced, (int64_t)rte_read_u64(body));
+    while (rte_reader_more(body)) {
+        rte_event event = { .name = rte_read_string(body) };
+        event.host = rte_read_index(body, delivery->daemon->router.size);
+        event.job = rte_read_u32(body);
+        event.rank = rte_read_u32(body);
+        event.start_us = (int64_t)rte_read_u64(body) + traced->offset_us;
+        event.end_us = (int64_t)rte_read_u64(body) + traced->offset_us;
+        event.detail = rte_read_string(body);
+        tracer->sink(tracer->context, &event);
+    }
+    if (traced->polls > POLLS_TO_ALIGN)
+        traced->drained_us = traced->polled_us;
+    traced->polled_us = 0;
+    if (traced->drained_us <= tracer->finish_us)
+        poll_daemon(tracer, traced);
+    if (tracer->finish_us)
+        finish_if_drained(tracer);
+}
+
+void rte_tracer_add_daemon(rte_tracer *tracer, uint32_t id)
+{
+    if (!tracer)
+        return;
+    traced_daemon *traced = rte_pool_alloc(&tracer->daemon->pool, 1, sizeof *traced);
+    if (!rte_daemon_check(tracer->daemon,
+                          traced && rte_table_set(&tracer->by_id, &id, sizeof id, traced)))
+        return;
+    traced->id = id;
+    rte_list_append(&tracer->daemons, traced);
+    poll_daemon(tracer, traced);
+}
+
+bool rte_tracer_finish(rte_tracer *tracer, void (*done)(void *context), void *context)
+{
+    if (!tracer)
+        return false;
+    tracer->finish_us = rte_now_us();
+    rte_watch_init(&tracer->finished, tracer->daemon->base, -1, 0, done, context);
+    rte_daemon_check(tracer->daemon, rte_watch_after(&tracer->finished, FINISH_DEADLINE_MS));
+    poll_all(tracer);
+    finish_if_drained(tracer);
+    return true;
+}
+
+bool rte_tracer_start(rte_daemon *daemon, rte_event_sink *sink, void *context)
+{
+    rte_tracer *tracer = daemon->tracer = rte_pool_alloc(&daemon->pool, 1, sizeof *tracer);
+    if (!tracer)
+        return false;
+    *tracer = (rte_tracer){ .daemon = daemon, .sink = sink, .context = context };
+    rte_watch_init(&tracer->next_round, daemon->base, -1, 0, poll_all, tracer);
+    return rte_watch_after(&tracer->next_round, POLL_EVERY_MS);
+}
+
+void rte_tracer_free(rte_tracer *tracer)
+{
+    if (!tracer)
+        return;
+    rte_watch_stop(&tracer->next_round);
+    rte_watch_stop(&tracer->finished);
+    rte_table_clear(&tracer->by_id, NULL);
+    tracer->daemon->tracer = NULL;
+}
+
+#endif

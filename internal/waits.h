@@ -1,0 +1,11 @@
+/* waits.h - says who waits for whom. Touches no socket or clock. */
+#ifndef RTE_WAITS_H
+#define RTE_WAITS_H
+
+#include "internal/survey.h"
+
+/* Calls `say` with a few lines, however large the job. Returns whether any rank waits. */
+bool rte_describe_waits(const rte_job *job, const rte_sighting *by_rank,
+                        void (*say)(void *context, const char *line), void *context);
+
+#endif
