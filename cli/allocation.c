@@ -21,7 +21,9 @@ static rte_status emulate_hosts(rte_options *options, rte_error *error)
         return rte_fail(error, RTE_EINVAL,
                         "--emulate needs no launch agent; give one or the other");
     /* Daemons listen where sshd says that they were reached, and these need no network. */
-    set_agent_script(options, "export SSH_CONNECTION='127.0.0.1 0 127.0.0.1 0'; eval \"$1\"");
+    set_agent_script(
+        options,
+        "unset SLURM_STEP_ID; export SSH_CONNECTION='127.0.0.1 0 127.0.0.1 0'; eval \"$1\"");
     if (options->spec.hosts.count)
         return RTE_OK;
     const char *hosts = rte_pool_format(&options->pool, "host[1-%u]", options->emulated_hosts);
@@ -50,18 +52,28 @@ static bool read_slurm_slots(rte_host_list *hosts, char *counts)
     return next == hosts->count;
 }
 
+/* One step on one node, beside any others, with all of the job's CPUs and GPUs there. */
+static const char slurm_agent[] =
+    /* The user's defaults are meant for ranks, and would relabel or redirect the lifeline, or
+     * narrow the step. */
+    "unset SLURM_LABELIO SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE SLURM_EXCLUSIVE"
+    " SLURM_EXACT SLURM_HINT SRUN_CPUS_PER_TASK gpus;"
+    /* GPUs that were counted by the job or by the task have to be counted for this node. */
+    " if [ \"$SLURM_GPUS$SLURM_GPUS_PER_TASK$SLURM_NTASKS_PER_GPU\" ]; then"
+    " unset SLURM_GPUS SLURM_GPUS_PER_TASK SLURM_NTASKS_PER_GPU SLURM_GPU_BIND;"
+    " gpus=$(scontrol --details show job \"$SLURM_JOB_ID\" |"
+    " sed -n 's/^ *Nodes=\\([^ ]*\\) .*gpu[^(]*:\\([0-9]*\\)(IDX.*/\\1 \\2/p' |"
+    " while read -r nodes count; do"
+    " scontrol show hostnames \"$nodes\" | grep -qxF \"$0\" && echo \"$count\"; done); fi;"
+    /* Without --unbuffered, srun would hold our bytes until a newline. */
+    " exec srun --nodelist=\"$0\" --nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole"
+    " ${gpus:+--gpus-per-node=$gpus} --cpu-bind=none --mpi=none --export=ALL --unbuffered"
+    " --chdir=/ /bin/sh -c \"$1\"";
+
 static rte_status take_slurm_allocation(rte_options *options, const char *nodes, rte_error *error)
 {
-    /* One step on one node, beside any others, with all of the job's CPUs there. Without
-     * --unbuffered, srun would hold our bytes until a newline. The user's defaults are meant for
-     * ranks, and would relabel or redirect the lifeline, or narrow the step. */
     if (options->settings.agent.count == 0)
-        set_agent_script(options,
-                         "unset SLURM_LABELIO SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE"
-                         " SLURM_EXCLUSIVE SLURM_EXACT SLURM_HINT SRUN_CPUS_PER_TASK;"
-                         " exec srun --nodelist=\"$0\" --nodes=1 --ntasks=1 --ntasks-per-node=1"
-                         " --overlap --whole --cpu-bind=none --mpi=none --export=ALL"
-                         " --unbuffered --chdir=/ /bin/sh -c \"$1\"");
+        set_agent_script(options, slurm_agent);
     rte_host_list *hosts = &options->spec.hosts;
     if (hosts->count)
         return RTE_OK;

@@ -175,8 +175,9 @@ static int report_problems(const checkup *all, const rte_findings *found, bool d
         printf("    it needs %s\n    fix: install that there, or link the program statically\n",
                missing);
     if (blocked)
-        printf("    jobs will run, but their keys and messages stay inside ssh, which is slower\n"
-               "    fix: let TCP through from this host, or say --direct none\n");
+        printf(
+            "    jobs will run, but their keys and messages stay on the logins, which is slower\n"
+            "    fix: let TCP through from this host, or say --direct none\n");
     return !!found->directory_fault + !!found->program_fault + differs + !!*missing + blocked;
 }
 

@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 enum { MAX_FLAG_SECONDS = 4000000 }; /* fits 32 bits as milliseconds */
+enum { MAX_MODIFIER_BYTES = 1000 };
 
 /* Values */
 
@@ -261,6 +262,8 @@ static rte_status take_ranks_per_pass(rte_draft *draft, const char *value)
 static rte_status take_map_modifier(rte_draft *draft, const char *value)
 {
     const char *earlier = draft->map_modifiers ? draft->map_modifiers : "";
+    if (strlen(earlier) > MAX_MODIFIER_BYTES)
+        return rte_fail(draft->error, RTE_EINVAL, "there are too many modifiers");
     draft->map_modifiers = rte_pool_format(draft->pool, "%s:%s", earlier, value);
     return RTE_OK;
 }

@@ -164,8 +164,9 @@ static bool first_outside_address(char text[INET6_ADDRSTRLEN])
 
 int rte_address_listen(char text[INET6_ADDRSTRLEN], uint16_t *port)
 {
-    /* sshd sets "CLIENT PORT SERVER PORT": the third word has just been shown to work. */
-    const char *login = getenv("SSH_CONNECTION");
+    /* sshd sets "CLIENT PORT SERVER PORT": the third word has just been shown to work. But what
+     * srun hands on is of the login at which the job was submitted. */
+    const char *login = getenv("SLURM_STEP_ID") ? NULL : getenv("SSH_CONNECTION");
     int fd = login && sscanf(login, "%*s %*s %45s", text) == 1 ? listen_at(text, port) : -1;
     if (fd >= 0)
         return fd;

@@ -30,8 +30,14 @@ const char *rte_shell_word(rte_pool *pool, const char *text)
 static rte_strings agent_arguments(const rte_daemon *daemon, const rte_member *host, rte_pool *pool)
 {
     /* A master connection of the user's is still used. But if ours became one, its end would take
-     * other jobs with it. */
-    static const char *const ssh[] = { "ssh", "-x", "-T", "-oBatchMode=yes", "-oControlMaster=no" };
+     * other jobs with it. A configured command or tunnel is meant for the user's own logins. */
+    static const char *const ssh[] = { "ssh",
+                                       "-x",
+                                       "-T",
+                                       "-oBatchMode=yes",
+                                       "-oControlMaster=no",
+                                       "-oRemoteCommand=none",
+                                       "-oClearAllForwardings=yes" };
     const rte_strings *chosen = &daemon->settings.agent;
     rte_strings argv = { 0 };
     for (size_t i = 0; i < (chosen->count ? chosen->count : RTE_COUNT(ssh)); i++)
@@ -79,7 +85,9 @@ rte_status rte_agent_start(rte_agent *agent, const rte_daemon *daemon, const rte
     pid_t pid =
         command.file && open_agent_pipes(agent, &command) ? rte_process_start(&command) : -1;
     if (pid < 0)
-        rte_fail(error, RTE_ESYSTEM, "cannot run %s: %s", argv.items[0], strerror(errno));
+        rte_fail(error, RTE_ESYSTEM, "cannot run %s: %s%s", argv.items[0], strerror(errno),
+                 errno == EMFILE ? "\neach host takes three; raise the hard limit, ulimit -Hn"
+                                 : "");
     agent->pid = RTE_MAX(pid, 0);
     while (command.fd_count > 0)
         close(command.fds[--command.fd_count]);

@@ -62,6 +62,15 @@ static bool describes_the_login(const char *variable)
                          "SSH_ XDG_ DBUS_ SLURMD_NODENAME= SLURM_NODEID= SLURM_CPUS_ON_NODE= ");
 }
 
+/* Slurm gives a job different devices on each node, and tells each step of its own. */
+static bool is_for_the_step(const rte_daemon *daemon, const char *variable)
+{
+    return has_prefix_in(variable,
+                         "CUDA_VISIBLE_DEVICES= ROCR_VISIBLE_DEVICES= GPU_DEVICE_ORDINAL= "
+                         "ZE_AFFINITY_MASK= ") &&
+           !daemon->launcher && rte_env_get(&daemon->environment, "SLURM_STEP_ID");
+}
+
 /* These are there when the launcher or a daemon is itself a rank, of ours or of another launcher's.
  */
 static bool was_set_for_a_rank(const char *variable)
@@ -111,7 +120,8 @@ static rte_strings app_environment(rte_job *job, const rte_app *app)
     for (size_t i = 0; i < inherited->count; i++) {
         const char *variable = inherited->items[i];
         if (describes_the_login(variable) ? launch_host
-                                          : !app->clean_env && !was_set_for_a_rank(variable))
+                                          : !app->clean_env && !was_set_for_a_rank(variable) &&
+                                                !is_for_the_step(job->daemon, variable))
             offer_variable(&builder, variable);
     }
 
@@ -153,7 +163,10 @@ static int find_app_file(rte_job *job, const rte_app *app, rte_program *program,
         return errno == ENOMEM ? RTE_EXIT_RUNTIME : RTE_EXIT_NOT_EXECUTABLE;
     }
     if (name[0] == '/')
-        rte_fail(why, RTE_ENOTFOUND, "%s: %s", name, strerror(errno));
+        rte_fail(why, RTE_ENOTFOUND, "%s: %s%s", name, strerror(errno),
+                 job->daemon->launcher
+                     ? ""
+                     : "\nput the program there, or send it with --preload-binary");
     else
         rte_fail(why, RTE_ENOTFOUND, "%s: %s\nlooked in %s%s; put the program there or set --wdir",
                  name, strerror(errno), strchr(name, '/') ? "" : "PATH and ", app->directory);

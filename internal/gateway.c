@@ -34,6 +34,7 @@ void rte_gateways_close(rte_daemon *daemon)
 #else
 
 #include "internal/launcher_state.h"
+#include "internal/lifeline.h"
 #include "internal/service.h"
 
 #include <netinet/tcp.h>
@@ -56,7 +57,8 @@ typedef struct gateway {
     rte_handshake *call;
     int socket;
     rte_link *link;
-    rte_watch deadline;
+    rte_watch deadline; /* until it is established; then the next check */
+    unsigned silent_checks;
     bool calling, established;
     rte_asker asker; /* a caller's */
     rte_name port_owner;
@@ -120,6 +122,25 @@ static void on_gateway_broken(void *context, int error)
     lose_gateway(context);
 }
 
+/* Heartbeats would not survive a Ctrl-Z over there, and nor would TCP_USER_TIMEOUT, which counts a
+ * full window as silence. So we watch whether the other kernel acknowledges what ours sends and
+ * probes. */
+static void check_other_host(void *context)
+{
+    gateway *way = context;
+    uint32_t period_ms = RTE_MAX(way->daemon->settings.host_timeout_ms / RTE_BEATS_TO_TIME_OUT, 1U);
+    struct tcp_info tcp = { 0 };
+    getsockopt(way->socket, IPPROTO_TCP, TCP_INFO, &tcp, &(socklen_t){ sizeof tcp });
+    /* Linux leaves a probe unanswered if it comes too soon after another. */
+    bool awaits_reply = tcp.tcpi_probes > 1 || tcp.tcpi_last_data_sent < tcp.tcpi_last_ack_recv;
+    bool is_silent = awaits_reply && tcp.tcpi_last_ack_recv >= period_ms;
+    way->silent_checks = is_silent ? way->silent_checks + 1 : 0;
+    if (way->silent_checks == RTE_BEATS_TO_TIME_OUT)
+        lose_gateway(way);
+    else
+        rte_daemon_check(way->daemon, rte_watch_after(&way->deadline, period_ms));
+}
+
 static void send_on_gateway(gateway *way, gateway_message type, rte_writer *head, rte_bytes data)
 {
     if (rte_daemon_check(way->daemon, !head->failed))
@@ -150,8 +171,11 @@ static void on_gateway_message(void *context, const rte_message *message)
         lose_gateway(way);
         return;
     }
+    if (!way->established) {
+        rte_watch_init(&way->deadline, way->daemon->base, -1, 0, check_other_host, way);
+        rte_daemon_check(way->daemon, rte_watch_after(&way->deadline, 0));
+    }
     way->established = true;
-    rte_watch_stop(&way->deadline);
     if (expected == GATEWAY_CALLER) {
         greet_caller(way, &body);
     } else if (expected == GATEWAY_OWNER) {
@@ -186,17 +210,12 @@ static bool open_gateway(gateway *way, int socket)
     way->socket = socket;
     way->link = socket < 0
                     ? NULL
-                    : rte_link_new(way->daemon->base,
-                                   (rte_link_owner){ on_gateway_message, on_gateway_broken, way });
+                    : rte_link_open(way->daemon->base, socket,
+                                    (rte_link_owner){ on_gateway_message, on_gateway_broken, way });
     if (!way->link || !rte_watch_after(&way->deadline, DIAL_TIMEOUT_MS)) {
         lose_gateway(way);
         return false;
     }
-    /* The kernel watches the other host. Heartbeats would not survive a Ctrl-Z over there. */
-    setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &way->daemon->settings.host_timeout_ms,
-               sizeof way->daemon->settings.host_timeout_ms);
-    rte_link_read_from(way->link, socket);
-    rte_link_write_to(way->link, socket);
     return true;
 }
 

@@ -27,14 +27,14 @@ struct rte_link {
     int in, out; /* -1 until given */
     bool out_is_pipe, widened;
     uint64_t written;
-    rte_watch readable, writable;
+    rte_watch readable, writable, fds_landed;
 
     struct evbuffer *queues[RTE_LANES]; /* whole frames */
     struct evbuffer *outgoing;          /* what must go next, since some of it may have gone */
     rte_writer incoming;                /* the start of a frame */
     rte_writer unfinished[RTE_LANES];   /* the first frames of a message */
 
-    bool allows_fds;
+    bool allows_fds, fds_held_up;
     rte_writer fds_out, fds_in; /* of ints */
 
     unsigned silence;
@@ -88,7 +88,8 @@ static size_t write_pieces(rte_link *link, struct iovec *pieces, size_t count)
     }
     if (link->out_is_pipe)
         written = writev(link->out, pieces, (int)count);
-    if (written < 0 && errno != EAGAIN && errno != EINTR)
+    link->fds_held_up = written < 0 && errno == ETOOMANYREFS;
+    if (written < 0 && errno != EAGAIN && errno != EINTR && !link->fds_held_up)
         break_later(link, errno);
     link->written += (uint64_t)RTE_MAX(written, 0);
     return (size_t)RTE_MAX(written, 0);
@@ -119,7 +120,8 @@ void rte_link_flush(rte_link *link)
         size_t written = write_pieces(link, pieces, RTE_MIN(count, RTE_COUNT(pieces)));
         evbuffer_drain(link->outgoing, written);
         if (evbuffer_get_length(link->outgoing)) {
-            if (!rte_watch_start(&link->writable))
+            if (link->fds_held_up ? !rte_watch_after(&link->fds_landed, RTE_FDS_LAND_MS)
+                                  : !rte_watch_start(&link->writable))
                 break_later(link, ENOMEM);
             return;
         }
@@ -355,6 +357,7 @@ rte_link *rte_link_new(struct event_base *base, rte_link_owner owner)
     *link = (rte_link){ .base = base, .owner = owner, .in = -1, .out = -1 };
     rte_watch_init(&link->readable, base, -1, 0, on_link_readable, link);
     rte_watch_init(&link->writable, base, -1, 0, on_link_writable, link);
+    rte_watch_init(&link->fds_landed, base, -1, 0, on_link_writable, link);
     bool made = (link->outgoing = evbuffer_new());
     for (int lane = 0; lane < RTE_LANES; lane++)
         made = made && (link->queues[lane] = evbuffer_new());
@@ -395,6 +398,7 @@ void rte_link_free(rte_link *link)
         return;
     rte_watch_stop(&link->readable);
     rte_watch_stop(&link->writable);
+    rte_watch_stop(&link->fds_landed);
     link->freed = true;
     if (link->delivering)
         return;

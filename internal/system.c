@@ -51,8 +51,13 @@ typedef union passed_fds {
 
 ssize_t rte_send_fds(int socket, rte_bytes bytes, const int *fds, size_t count)
 {
-    return rte_send_pieces(socket, &(struct iovec){ (void *)bytes.data, bytes.size }, 1, fds,
-                           count);
+    for (;;) {
+        ssize_t sent = rte_send_pieces(socket, &(struct iovec){ (void *)bytes.data, bytes.size }, 1,
+                                       fds, count);
+        if (sent >= 0 || (errno != EINTR && errno != ETOOMANYREFS))
+            return sent;
+        poll(NULL, 0, RTE_FDS_LAND_MS);
+    }
 }
 
 ssize_t rte_send_pieces(int socket, struct iovec *pieces, size_t piece_count, const int *fds,
@@ -68,13 +73,7 @@ ssize_t rte_send_pieces(int socket, struct iovec *pieces, size_t piece_count, co
         message.msg_control = &passed;
         message.msg_controllen = (socklen_t)CMSG_SPACE(count * sizeof *fds);
     }
-    for (;;) {
-        ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
-        if (sent >= 0 || (errno != EINTR && errno != ETOOMANYREFS))
-            return sent;
-        /* The kernel limits the descriptors that one user has in flight; they soon land. */
-        poll(NULL, 0, 1);
-    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
 ssize_t rte_receive_fds(int socket, void *data, size_t size, int flags, int fds[RTE_MAX_PASSED_FDS],

@@ -18,7 +18,10 @@ void rte_widen_pipe(int fd);
 /* Blocks until all is written. Returns 0 or errno. */
 int rte_write_all(int fd, rte_bytes bytes);
 
-enum { RTE_MAX_PASSED_FDS = 64 };
+/* The kernel limits the descriptors that one user has in flight. Past that, rte_send_fds() waits
+ * for them to land. rte_send_pieces() fails with ETOOMANYREFS, since some may be on their way to
+ * us. */
+enum { RTE_MAX_PASSED_FDS = 64, RTE_FDS_LAND_MS = 2 };
 /* sendmsg() and recvmsg() with descriptors attached. Those received are close-on-exec. If the
  * process has no room for them all, none is kept and errno is EMFILE. */
 ssize_t rte_send_fds(int socket, rte_bytes bytes, const int *fds, size_t count);

@@ -67,6 +67,14 @@ outlast_the_last_rank() {
   play 4 a_flood_past_a_listener
 }
 
+@test "the kernel's limit on descriptors in flight holds nobody up for good" {
+  local unprivileged=()
+  ((EUID != 0)) || unprivileged=(setpriv --bounding-set -sys_resource,-sys_admin)
+  ulimit -Sn 200
+  run -0 --separate-stderr in_time "${unprivileged[@]}" "$RTERUN" -n 40 scenario all_pairs_get_busy
+  assert_all_ok 40
+}
+
 @test "a rank that has finalized fails a fence without having to exit" {
   play 2 the_last_rank_finalizes_and_stays
 }

@@ -112,6 +112,19 @@ also() {
   assert_all_ok 2
 }
 
+@test "a launcher may be suspended for long while data waits for it" {
+  background "$RTERUN" -n 1 scenario meets_for_a_large_message server
+  also client --host-timeout 0.3 -n 1 scenario meets_for_a_large_message client
+  await_ranks 1
+  kill -TSTP "$LAUNCHER"
+  eventually is_stopped "$LAUNCHER"
+  touch go
+  sleep 1.5 # what is tested is that this time passes without harm
+  kill -CONT "$LAUNCHER"
+  finish 0
+  wait $!
+}
+
 @test "launchers keep their names to themselves" {
   start -n 1 scenario holds_a_name
   await_ranks 1

@@ -88,6 +88,12 @@ load faults
   assert_lines n1 n2
 }
 
+@test "a command or a tunnel in ssh's configuration is left to the user's own logins" {
+  ssh_config 'n*' $'RemoteCommand tmux\nLocalForward 40000 localhost:22\nExitOnForwardFailure yes'
+  job 0 --host n1,n2 hostname
+  assert_lines n1 n2
+}
+
 @test "rterun runs from a path with spaces and quotes" {
   local directory="it's a \"\$path\"; (really)"
   mkdir "$directory"

@@ -7,7 +7,10 @@ load slurm
 
 # Slurm hands out single CPUs, and confines each step to those it was given.
 setup_file() {
-  start_slurm 4 2 SelectType=select/cons_tres SelectTypeParameters=CR_CPU \
+  need_cluster
+  mkdir -p "$SLURM_STATE"
+  echo 'Name=gpu File=/dev/null,/dev/zero' >"$SLURM_STATE/gres.conf"
+  SLURM_NODE_EXTRAS=Gres=gpu:2 start_slurm 4 2 GresTypes=gpu SelectType=select/cons_tres SelectTypeParameters=CR_CPU \
     TaskPlugin=task/affinity SchedulerParameters=batch_sched_delay=0,sched_interval=1
 }
 
@@ -125,6 +128,8 @@ need_two_cpus() { (($(nproc) >= 2)) || skip "needs two CPUs"; }
   allocated "-N 4" env -u SSH_CONNECTION rterun --check
   allocated "-N 4" env SSH_CONNECTION="10.77.0.7 40000 10.77.0.250 22" rterun --check
   assert_equal "$(grep -c "direct link ok" <<<"$output")" 4
+  allocated "-N 4" env SSH_CONNECTION="127.0.0.1 40000 127.0.0.1 22" rterun --check
+  assert_equal "$(grep -c "direct link ok" <<<"$output")" 4
 }
 
 @test "an MPICH program runs as one world" {
@@ -203,7 +208,39 @@ need_two_cpus() { (($(nproc) >= 2)) || skip "needs two CPUs"; }
   assert_equal "$(sort -u <<<"$output" | wc -l)" 2
 }
 
+show_gpus() { program <<<'echo "$(uname -n) $CUDA_VISIBLE_DEVICES"'; }
+
+@test "ranks see all the GPUs of their node, however those were asked for" {
+  show_gpus
+  for request in --gpus-per-node=2 --gpus-per-task=1 --gpus=4; do
+    allocated "-N 2 --ntasks-per-node=2 $request" rterun ./program
+    assert_lines "n"{1,1,2,2}" 0,1"
+  done
+}
+
+@test "they do not see the GPUs that the job has on the batch host" {
+  show_gpus
+  submit "-w n1 -n 1 --gres gpu:1" "sleep 600"
+  local other=$JOB
+  eventually job_is RUNNING
+  submit "-w n1,n2 -N 2 -n 2 --gres gpu:1 --output gpus" "rterun ./program"
+  eventually job_is COMPLETED
+  scancel "$other"
+  output=$(<gpus)
+  assert_lines "n1 1" "n2 0"
+}
+
 # Endings
+
+@test "a scheduler's warning reaches the ranks, and does not end their daemons" {
+  program <<<'trap "touch warned.$PMI_RANK" USR1; announce; await go'
+  background salloc --quiet -N 2 -n 2 rterun ./program
+  await_ranks 2
+  scancel --me --signal USR1
+  eventually test -e warned.0 -a -e warned.1
+  touch go
+  finish 0
+}
 
 start_batch_job() {
   program <<<'trap "touch warned.$PMI_RANK; exit" TERM; setsid sleep 600 & announce; await never'

@@ -4,6 +4,7 @@
 SLURM_STATE=/run/slurm-test
 
 # Makes n1 .. n$1 the nodes of a Slurm, with $2 CPUs each. The rest are lines for slurm.conf.
+# SLURM_NODE_EXTRAS is added to the nodes' own line.
 start_slurm() {
   need_cluster
   need_command slurmctld
@@ -22,7 +23,7 @@ SlurmctldLogFile=$state/head.log
 SlurmdLogFile=$state/%n.log
 ProctrackType=proctrack/linuxproc
 SlurmdParameters=config_overrides
-NodeName=n[1-$1] CPUs=$2
+NodeName=n[1-$1] CPUs=$2 ${SLURM_NODE_EXTRAS-}
 PartitionName=all Nodes=ALL Default=YES
 END
   install -m 600 <(head -c 128 /dev/urandom) $state/key

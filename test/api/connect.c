@@ -211,3 +211,17 @@ SCENARIO(meets_and_mourns)
     OK(rte_barrier(rte, NULL, NULL));
     free(remote);
 }
+
+/* The argument is its part. The client sends once the test has said so. */
+SCENARIO(meets_for_a_large_message)
+{
+    rte_group *remote = meet_as(arguments[0]);
+    if (strcmp(arguments[0], "server") == 0) {
+        announce();
+        expect_pattern(remote->members[0], 4 * MB, 1);
+    } else {
+        await_file("go");
+        send_pattern(remote->members[0], 4 * MB, 1);
+    }
+    free(remote);
+}

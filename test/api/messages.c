@@ -10,6 +10,17 @@ SCENARIO(messages_between_all)
         expect_pattern(sibling(rank), 1000, rank * 16 + my_rank);
 }
 
+/* Every pair earns a socket of its own at about the same time. */
+SCENARIO(all_pairs_get_busy)
+{
+    for (uint32_t round = 0; round < 20; round++) {
+        for (uint32_t rank = 0; rank < job_size; rank++)
+            send_number(sibling(rank), round);
+        for (uint32_t rank = 0; rank < job_size; rank++)
+            CHECK_EQ(receive_number(sibling(rank)), round);
+    }
+}
+
 /* Enough traffic to earn a faster way in the middle of it. */
 SCENARIO(messages_stay_in_order)
 {

@@ -3,6 +3,7 @@
 
 #include "cli/flags.h"
 #include "internal/program.h"
+#include "internal/snapshot.h"
 #include "internal/text.h"
 
 #include <errno.h>
@@ -50,6 +51,13 @@ const char *rte_program_find(const char *name, const char *search, const char *d
     (void)search, (void)directory, (void)pool;
     errno = ENOENT;
     return every_file ? name : NULL;
+}
+
+rte_status rte_snapshots_list(const char *directory, rte_pool *pool, rte_sequences *found,
+                              rte_error *error)
+{
+    (void)pool, (void)found;
+    return rte_fail(error, RTE_EINVAL, "cannot read %s", directory);
 }
 
 rte_status rte_draft_preload(rte_draft *draft, const char *file)
