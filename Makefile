@@ -53,7 +53,7 @@ SANITIZED := $(findstring -fsanitize,$(CFLAGS) $(LDFLAGS))
 COMPILE = $(CC) $(RTE_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections
 LINK    = $(CC) -pthread $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
-SOURCES := $(filter-out $(if $(filter 1,$(PMIX)),,internal/pmix_%),$(wildcard *.c internal/*.c cli/*.c))
+SOURCES := $(filter-out $(if $(filter 1,$(PMIX)),,internal/pmix_%),$(wildcard *.c internal/*.c cli/*.c cli/*/*.c))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out cli/rterun.c,$(SOURCES)))
 
 .PHONY: all demo clean FORCE
@@ -191,4 +191,4 @@ lint-tidy/%: FORCE
 	clang-tidy --quiet $(TIDY_OPTIONS) $* -- $(RTE_CPPFLAGS) -DRTE_PMIX -DRTE_STATIC \
 	    $(call headers_of,pmix $(TIDY_MPI)) -fno-caret-diagnostics
 
--include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/test/unit/*.d)
+-include $(wildcard $(BUILD)/obj/*.d $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -25,7 +25,7 @@ typedef struct rte_draft {
 } rte_draft;
 
 /* A row with no names is a heading in --help. A row with no `take` is refused, and its help says
- * why. An empty row ends the table. */
+ * why. A row with no help ends a part of the table. */
 typedef struct rte_flag {
     const char *names;    /* separated by ", "; each may be typed with one dash or two */
     const char *operands; /* as --help shows them; "" for none, and RTE_FLAG_PAIR is special */
@@ -34,12 +34,14 @@ typedef struct rte_flag {
     rte_status (*take)(rte_draft *draft, const char *value);
     const char *value; /* a constant for `take`; passed as the value if there are no operands */
     size_t field;      /* for the `take`s that many rows share: an offset in rte_options */
+    const struct rte_flag *(*more)(void); /* in the last row of a part: the next part */
 } rte_flag;
 
 /* Two words, or one of the form NAME=VALUE, which is how `take` gets them. */
 #define RTE_FLAG_PAIR "NAME VALUE"
 
-const rte_flag *rte_flags(void);
+/* Steps through the table, from NULL to NULL. */
+const rte_flag *rte_flag_after(const rte_flag *flag);
 
 /* Steps through a row's names: returns the next, dashes included, with its length, and moves
  * *names past it. NULL after the last. */

@@ -1,7 +1,7 @@
 /* options.c - walks a command line and its app file, and makes a job of them.
  *
  * A line is programs separated by ":", each with its flags before it and its arguments after it.
- * What each flag does is in flags.c.
+ * What each flag does is in flags/.
  */
 #include "cli/options.h"
 

@@ -15,7 +15,7 @@ $(BUILD)/vendor/rte.h: rte.h
 	install -D -m 644 $< $@
 
 $(BUILD)/vendor/rte.c: internal/build/amalgamate LICENSE $(VENDORED_SOURCES) \
-                       $(wildcard internal/*.h cli/*.h)
+                       $(wildcard internal/*.h cli/*.h cli/*/*.h)
 	@mkdir -p $(@D)
 	$< $(VENDORED_SOURCES) >$@
 

@@ -460,7 +460,7 @@ static void test_help_and_version_need_no_program(void **state)
 static void test_no_two_flags_share_a_name(void **state)
 {
     (void)state;
-    for (const rte_flag *flag = rte_flags(); flag->help; flag++) {
+    for (const rte_flag *flag = NULL; (flag = rte_flag_after(flag));) {
         const char *names = flag->names;
         size_t length;
         for (const char *name; (name = rte_flag_next_name(&names, &length));)

@@ -31,7 +31,7 @@ static void write_help(FILE *out, const char *program)
             "\n"
             "Open MPI's and Hydra's options both work, each with one dash or two.\n",
             program, program, program);
-    for (const rte_flag *flag = rte_flags(); flag->help; flag++) {
+    for (const rte_flag *flag = NULL; (flag = rte_flag_after(flag));) {
         if (!flag->names)
             fprintf(out, "\n%s:\n", flag->help);
         else if (flag->take)

@@ -1,5 +1,5 @@
 /* spelling.c - finds a flag by its name, and the nearest one to a name that is misspelt. */
-#include "cli/flags.h"
+#include "cli/flags/values.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -18,6 +18,12 @@ static flag_spelling without_dashes(const char *name, size_t length)
     return (flag_spelling){ name + dashes, length - dashes };
 }
 
+const rte_flag *rte_flag_after(const rte_flag *flag)
+{
+    flag = flag ? flag + 1 : rte_programs_flags();
+    return flag->help ? flag : flag->more ? flag->more() : NULL;
+}
+
 const char *rte_flag_next_name(const char **names, size_t *length)
 {
     const char *name = *names;
@@ -31,7 +37,7 @@ const char *rte_flag_next_name(const char **names, size_t *length)
 const rte_flag *rte_flag_find(const char *name, size_t length)
 {
     flag_spelling typed = without_dashes(name, length);
-    for (const rte_flag *flag = rte_flags(); flag->help; flag++) {
+    for (const rte_flag *flag = NULL; (flag = rte_flag_after(flag));) {
         const char *names = flag->names;
         while ((name = rte_flag_next_name(&names, &length))) {
             flag_spelling known = without_dashes(name, length);
@@ -83,7 +89,7 @@ rte_status rte_flag_fail_unknown(const char *name, size_t length, rte_error *err
     flag_spelling typed = without_dashes(name, length);
     size_t least_miss = (typed.length + 1) / 3 + 1;
     rte_fail(error, RTE_EINVAL, "unknown option %.*s; see --help", (int)length, name);
-    for (const rte_flag *flag = rte_flags(); flag->help; flag++) {
+    for (const rte_flag *flag = NULL; (flag = rte_flag_after(flag));) {
         const char *names = flag->take ? flag->names : NULL;
         size_t size;
         for (const char *known; (known = rte_flag_next_name(&names, &size));) {
