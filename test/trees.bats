@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Daemons that start daemons. Whole MPI jobs run over both trees in mpich.bats.
+# Daemons that start daemons. Whole MPI jobs run over both trees in mpi.bats.
 # variants: radix2 binomial
 
 load helpers
