@@ -106,7 +106,7 @@ static void forward_input(void *context)
     foreground *job = context;
     char bytes[STDIN_READ_SIZE];
     for (size_t room; job->running && (room = job->driver->input_room(job->run)) > 0;) {
-        ssize_t size = read(job->input.fd, bytes, RTE_MIN(room, sizeof bytes));
+        ssize_t size = rte_stdio_read(&job->input, bytes, RTE_MIN(room, sizeof bytes));
         if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
             rte_daemon_check(job->daemon, rte_watch_start(&job->input_ready));
             return;

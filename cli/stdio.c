@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -19,6 +20,9 @@ void rte_stdio_reserve(void)
         if (fcntl(fd, F_GETFD) < 0)
             open("/", O_PATH); /* can be neither read nor written, like a closed one */
 }
+
+/* Set before the pump of stdin hangs up. */
+static atomic_int input_failure;
 
 typedef struct pump {
     int from, to;
@@ -56,6 +60,8 @@ static void *run_pump(void *context)
     free(context);
     int error = pump_until_end(ends);
     bool is_input = ends.from == STDIN_FILENO;
+    if (is_input && (error == ECONNRESET || error == ETIMEDOUT)) /* others mean that it has none */
+        input_failure = error;
     if (!is_input)
         rte_write_all(ends.from, (rte_bytes){ &error, sizeof error });
     close(is_input ? ends.to : ends.from);
@@ -104,6 +110,15 @@ bool rte_stdio_open(rte_stdio *stdio, int shared_fd)
         stdio->fd = open(path, access | O_NONBLOCK | O_CLOEXEC);
     }
     return stdio->fd >= 0 || start_pump(stdio, shared_fd);
+}
+
+ssize_t rte_stdio_read(const rte_stdio *input, void *data, size_t size)
+{
+    ssize_t got = read(input->fd, data, size);
+    if (got != 0 || !input_failure)
+        return got;
+    errno = input_failure;
+    return -1;
 }
 
 int rte_stdio_outcome(const rte_stdio *stdio)

@@ -23,5 +23,7 @@ bool rte_stdio_open(rte_stdio *stdio, int shared_fd);
 /* Once a pumped output has been shut down for writing or has broken, it becomes readable, and this
  * returns 0 if everything was written, or else an errno value. */
 int rte_stdio_outcome(const rte_stdio *stdio);
+/* read() for stdin, which gives a thread's failure as its own. */
+ssize_t rte_stdio_read(const rte_stdio *input, void *data, size_t size);
 
 #endif

@@ -11,7 +11,8 @@ struct rte_keeper {
     rte_keeper_plan plan;
     pid_t pid; /* 0 once reaped */
     int socket;
-    rte_watch readable;
+    rte_watch readable, writable;
+    rte_writer orders; /* that it has not had room for */
     bool cleaned;
     rte_strings litter; /* in case the keeper dies before it can clean */
     rte_pool pool;
@@ -20,6 +21,7 @@ struct rte_keeper {
 static void dismiss_keeper(rte_keeper *keeper)
 {
     rte_watch_stop(&keeper->readable);
+    rte_watch_stop(&keeper->writable);
     if (keeper->socket >= 0) /* a close could be undone by a fork in another thread */
         shutdown(keeper->socket, SHUT_RDWR);
     rte_close(&keeper->socket);
@@ -71,6 +73,22 @@ static void on_keeper_news(void *context)
     }
 }
 
+/* If the keeper is gone, its socket is about to say so. */
+static void send_orders(void *context)
+{
+    rte_keeper *keeper = context;
+    rte_writer *orders = &keeper->orders;
+    size_t sent = 0;
+    while (sent < orders->size && send(keeper->socket, orders->data + sent,
+                                       sizeof(rte_keeper_order), MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
+        sent += sizeof(rte_keeper_order);
+    bool must_wait = sent < orders->size && errno == EAGAIN;
+    rte_writer_drop(orders, must_wait ? sent : orders->size);
+    /* Rather than lose an order we hang up, at which it kills the ranks. */
+    if (orders->failed || (must_wait && !rte_watch_start(&keeper->writable)))
+        shutdown(keeper->socket, SHUT_WR);
+}
+
 rte_keeper *rte_keeper_new(struct event_base *base, const rte_keeper_plan *plan)
 {
     int sockets[2];
@@ -90,6 +108,7 @@ rte_keeper *rte_keeper_new(struct event_base *base, const rte_keeper_plan *plan)
 
     rte_watch_init(&keeper->readable, base, keeper->socket, EV_READ | EV_PERSIST, on_keeper_news,
                    keeper);
+    rte_watch_init(&keeper->writable, base, keeper->socket, EV_WRITE, send_orders, keeper);
     if (keeper->pid > 0 && rte_watch_start(&keeper->readable))
         return keeper;
     rte_keeper_free(keeper);
@@ -104,6 +123,7 @@ void rte_keeper_free(rte_keeper *keeper)
     dismiss_keeper(keeper);
     if (!keeper->cleaned)
         rte_keeper_clean(&keeper->litter);
+    rte_writer_clear(&keeper->orders);
     rte_pool_clear(&keeper->pool);
     free(keeper);
 }
@@ -115,8 +135,8 @@ pid_t rte_keeper_pid(const rte_keeper *keeper)
 
 static void give_order(rte_keeper *keeper, const rte_keeper_order *order)
 {
-    /* If the keeper is gone, its socket is about to say so. */
-    send(keeper->socket, order, sizeof *order, MSG_DONTWAIT | MSG_NOSIGNAL);
+    rte_write_raw(&keeper->orders, order, sizeof *order);
+    send_orders(keeper);
 }
 
 void rte_keeper_signal(rte_keeper *keeper, int signal, bool ends)

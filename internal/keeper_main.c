@@ -160,11 +160,14 @@ static bool start_rank(keeper_state *keeper, uint32_t index, bulletin *draft)
     return pid > 0;
 }
 
+/* Orders stay where they are until all ranks have started. Each look goes on from the last. */
 static bool is_called_off(void)
 {
-    rte_keeper_order order;
-    ssize_t size = recv(KEEPER_SOCKET, &order, sizeof order, MSG_PEEK | MSG_DONTWAIT);
-    return size == 0 || (size > 0 && order.ends);
+    rte_keeper_order order = { .ends = false };
+    ssize_t size = 1;
+    for (int looks = 0; looks < 64 && size > 0 && !order.ends; looks++)
+        size = recv(KEEPER_SOCKET, &order, sizeof order, MSG_PEEK | MSG_DONTWAIT);
+    return size == 0 || order.ends;
 }
 
 static void start_ranks_in_turn(keeper_state *keeper)
@@ -191,6 +194,7 @@ static void start_ranks(keeper_state *keeper)
 {
     uint32_t wanted = RTE_MIN(rte_cpu_count(), (uint32_t)MAX_STARTERS), helpers = 0;
     wanted = RTE_MIN(wanted, keeper->plan->count / RANKS_PER_STARTER);
+    setsockopt(KEEPER_SOCKET, SOL_SOCKET, SO_PEEK_OFF, &(int){ 0 }, sizeof(int));
     sem_init(&keeper->starters_done, 0, 0);
     for (pthread_t thread; helpers + 1 < wanted && !rte_thread_start(&thread, run_starter, keeper);)
         helpers++;

@@ -94,3 +94,14 @@ count_input() {
   launch -n 2 wc -c <&- >out
   assert_equal "$(<out)" $'0\n0'
 }
+
+@test "a stdin that breaks off is a failure, not an end of file" {
+  # To close a socket with a byte unread is to reset it.
+  run -125 --separate-stderr perl -MSocket -e '
+    socketpair(my $ours, my $theirs, AF_UNIX, SOCK_STREAM, 0);
+    syswrite($theirs, "x");
+    close $ours;
+    open STDIN, "<&", $theirs;
+    exec @ARGV' timeout --signal KILL "$DEADLINE" "$RTERUN" "${PLACEMENT[@]}" -n 1 cat
+  assert_message "cannot read stdin" "reset"
+}
