@@ -37,6 +37,7 @@ typedef struct pmi_client {
 struct rte_pmi_server {
     rte_job *job;
     pmi_client *clients;
+    rte_turnstile turnstile;
     rte_store store, host_store;
     bool spoken_to;
     uint32_t awaiting,
@@ -566,6 +567,7 @@ rte_pmi_server *rte_pmi_server_new(rte_job *job)
         (rte_pmi_server){ .job = job, .clients = clients, .earliest_gone.barriers = RTE_NONE };
     for (uint32_t local = 0; local < job->local_count; local++)
         clients[local] = (pmi_client){ .socket.fd = -1, .server = server, .local = local };
+    rte_turnstile_init(&server->turnstile, job->daemon->base);
     rte_write_name(&server->everyone, (rte_name){ job->id, RTE_ANY_RANK });
     return server->everyone.failed ? NULL : server;
 }
@@ -574,8 +576,8 @@ void rte_pmi_server_attach(rte_pmi_server *server, uint32_t local, int socket)
 {
     rte_daemon *daemon = server->job->daemon;
     pmi_client *client = &server->clients[local];
-    rte_daemon_check(
-        daemon, rte_pmi_socket_open(&client->socket, daemon->base, socket, serve_request, client));
+    rte_daemon_check(daemon, rte_pmi_socket_open(&client->socket, daemon->base, &server->turnstile,
+                                                 socket, serve_request, client));
 }
 
 bool rte_pmi_server_detach(rte_pmi_server *server, uint32_t local)
@@ -597,6 +599,7 @@ void rte_pmi_server_free(rte_pmi_server *server)
         rte_pmi_socket_close(&server->clients[local].socket);
         rte_writer_clear(&server->clients[local].spawn);
     }
+    rte_turnstile_clear(&server->turnstile);
     rte_store_clear(&server->store);
     rte_store_clear(&server->host_store);
     rte_writer_clear(&server->everyone);

@@ -14,6 +14,7 @@ enum { PMI_READ_SIZE = 2048, MOST_PEEKED = 512 };
 
 void rte_pmi_socket_close(rte_pmi_socket *socket)
 {
+    rte_turn_end(&socket->turn);
     rte_watch_stop(&socket->readable);
     rte_watch_stop(&socket->writable);
     rte_watch_stop(&socket->next_turn);
@@ -100,9 +101,13 @@ static void look_for_requests(rte_pmi_socket *socket)
 static void on_pmi_readable(void *context)
 {
     rte_pmi_socket *socket = context;
+    if (!rte_turn_take(&socket->turn))
+        return;
     look_for_requests(socket);
     if (!serve_for_a_while(socket) && !rte_watch_after(&socket->next_turn, 0))
         rte_pmi_socket_close(socket);
+    if (socket->awaiting_reply)
+        rte_turn_end(&socket->turn);
 }
 
 static void send_reply(rte_pmi_socket *socket, const void *text, size_t size)
@@ -139,10 +144,11 @@ void rte_pmi_reply(rte_pmi_socket *socket, const rte_pmi_line *reply)
         send_reply(socket, message, size);
 }
 
-bool rte_pmi_socket_open(rte_pmi_socket *socket, struct event_base *base, int fd,
-                         void (*serve)(void *, char *), void *context)
+bool rte_pmi_socket_open(rte_pmi_socket *socket, struct event_base *base, rte_turnstile *turnstile,
+                         int fd, void (*serve)(void *, char *), void *context)
 {
     *socket = (rte_pmi_socket){ .fd = fd, .serve = serve, .context = context };
+    socket->turn = (rte_turn){ .turnstile = turnstile, .resume = &socket->next_turn };
     rte_watch_init(&socket->readable, base, fd, EV_READ | EV_PERSIST | EV_ET, on_pmi_readable,
                    socket);
     rte_watch_init(&socket->writable, base, fd, EV_WRITE | EV_ET, on_pmi_writable, socket);

@@ -3,7 +3,7 @@
 #define RTE_PMI_SOCKET_H
 
 #include "internal/pmi.h"
-#include "internal/system.h"
+#include "internal/turnstile.h"
 
 /* A spawn request holds command lines. Whoever sends more is cut off. */
 enum { RTE_PMI_LONGEST_REQUEST = 4 * 1024 * 1024 };
@@ -15,6 +15,7 @@ typedef struct rte_pmi_socket {
     void (*serve)(void *context, char *request);
     void *context;
     rte_watch readable, writable, next_turn;
+    rte_turn turn;
     rte_writer input, unsent;
     enum { RTE_PMI_UNREAD, RTE_PMI_PEEKING, RTE_PMI_READING } mode;
     size_t peeked;
@@ -22,8 +23,8 @@ typedef struct rte_pmi_socket {
 } rte_pmi_socket;
 
 /* Takes `fd`. Returns false when the system is out of resources. */
-bool rte_pmi_socket_open(rte_pmi_socket *socket, struct event_base *base, int fd,
-                         void (*serve)(void *, char *), void *context);
+bool rte_pmi_socket_open(rte_pmi_socket *socket, struct event_base *base, rte_turnstile *turnstile,
+                         int fd, void (*serve)(void *, char *), void *context);
 void rte_pmi_socket_close(rte_pmi_socket *socket);
 /* Serves what has been sent so far, and closes. */
 void rte_pmi_socket_finish(rte_pmi_socket *socket);

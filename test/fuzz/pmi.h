@@ -70,7 +70,9 @@ static void check_pmi(rte_pmi_version version, rte_bytes input, const char *text
     struct event_base *base = event_base_new();
     server self = { .pool = pool };
     assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-    assert(rte_pmi_socket_open(&self.socket, base, ends[0], serve, &self));
+    rte_turnstile turnstile;
+    rte_turnstile_init(&turnstile, base);
+    assert(rte_pmi_socket_open(&self.socket, base, &turnstile, ends[0], serve, &self));
     self.socket.version = version;
     size_t half = input.size / 2;
     send(ends[1], text, half, MSG_NOSIGNAL);
