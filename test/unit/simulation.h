@@ -23,7 +23,7 @@ typedef struct sim_daemon {
     bool lost;
     uint64_t last_arrival[2]; /* on the link to its parent: down and up */
     uint32_t depth;           /* the longest chain of messages that has led here */
-    uint64_t bytes_sent;
+    uint64_t messages, bytes; /* sent and received */
 } sim_daemon;
 
 /* Something that is going to happen on a daemon. */
@@ -43,7 +43,7 @@ typedef struct sim_job {
 
 typedef struct sim_costs {
     uint64_t messages, bytes;
-    uint64_t busiest; /* the most bytes that one daemon has sent */
+    uint64_t most_messages, most_bytes; /* that one daemon has sent and received */
     uint32_t depth;
 } sim_costs;
 
@@ -127,8 +127,9 @@ static inline sim_costs sim_take_costs(simulation *sim)
     sim_costs costs = sim->costs;
     sim->costs = (sim_costs){ 0 };
     for (sim_daemon *daemon = sim->daemons; daemon < sim->daemons + sim->size; daemon++) {
-        costs.busiest = RTE_MAX(costs.busiest, daemon->bytes_sent);
-        daemon->bytes_sent = daemon->depth = 0;
+        costs.most_messages = RTE_MAX(costs.most_messages, daemon->messages);
+        costs.most_bytes = RTE_MAX(costs.most_bytes, daemon->bytes);
+        daemon->messages = daemon->bytes = daemon->depth = 0;
     }
     return costs;
 }
@@ -152,7 +153,10 @@ static inline void sim_transmit(sim_daemon *from, sim_event event)
     sim_schedule(sim, event);
     sim->costs.messages++;
     sim->costs.bytes += event.message.size;
-    from->bytes_sent += event.message.size;
+    from->messages++;
+    from->bytes += event.message.size;
+    sim->daemons[event.at].messages++;
+    sim->daemons[event.at].bytes += event.message.size;
 }
 
 /* As in a real daemon, a message about a job that is over is dropped. */
@@ -186,15 +190,18 @@ static inline void sim_send_collective(void *context, uint32_t neighbour, rte_by
 typedef struct sim_letter {
     rte_name to;
     uint32_t delivered_at; /* RTE_NONE until then */
+    uint64_t delivered_when;
 } sim_letter;
 
 static inline void sim_pass_letter(sim_daemon *at, const sim_event *event)
 {
     sim_letter *letter = event->subject;
     uint32_t host;
-    assert_int_equal(rte_route_to(&at->router, letter->to, &host), RTE_OK);
-    if (host == at->router.self)
-        letter->delivered_at = host;
+    rte_status status = rte_route_to(&at->router, letter->to, &host);
+    if (status != RTE_OK) /* the job is over */
+        assert_int_equal(status, RTE_ENOROUTE);
+    else if (host == at->router.self)
+        *letter = (sim_letter){ letter->to, host, at->sim->now };
     else
         sim_transmit(at, (sim_event){ .happen = sim_pass_letter,
                                       .subject = letter,
@@ -203,7 +210,7 @@ static inline void sim_pass_letter(sim_daemon *at, const sim_event *event)
 
 static inline void sim_post(simulation *sim, uint32_t from, rte_name to, sim_letter *letter)
 {
-    *letter = (sim_letter){ to, RTE_NONE };
+    *letter = (sim_letter){ to, RTE_NONE, 0 };
     sim_schedule(
         sim,
         (sim_event){ .happen = sim_pass_letter, .subject = letter, .at = from, .time = sim->now });

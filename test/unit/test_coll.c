@@ -1,7 +1,7 @@
 /* test_coll.c - collectives on a simulated network.
  *
  *     test_coll                runs the tests
- *     test_coll DAEMONS...     prints what routes and collectives cost in trees of these sizes
+ *     test_coll DAEMONS...     checks trees of these sizes, and prints their costs as table rows
  */
 #include "test/unit/simulation.h"
 
@@ -10,6 +10,9 @@
 
 /* Enough for three levels at radix 64. */
 enum { DAEMONS = 100, SEEDS = 25 };
+
+/* As long as a short key with its value. */
+enum { WORD = 64 };
 
 /* A gathering is one collective, seen from outside. A member that speaks says a word that nobody
  * else says, in any gathering, so the result can be checked against what went in. */
@@ -23,7 +26,7 @@ typedef struct member {
     rte_name name;
     uint32_t host;
     bool speaks;
-    uint8_t word[4];
+    uint8_t word[WORD];
 } member;
 
 struct gathering {
@@ -58,7 +61,9 @@ static void add_member(gathering *all, const sim_job *job, uint32_t rank)
     *one = (member){
         .of = all, .name = { job->id, rank }, .host = job->hosts[rank], .speaks = speaks
     };
-    rte_store_u32(one->word, words_given++);
+    for (size_t at = 0; at < WORD; at += 4)
+        rte_store_u32(one->word + at, words_given);
+    words_given++;
 }
 
 /* `rank` may be RTE_ANY_RANK. */
@@ -83,13 +88,13 @@ static gathering *whole_job(simulation *sim, manner manner, const sim_job *job)
 
 static int compare_words(const void *one, const void *other)
 {
-    return memcmp(one, other, 4);
+    return memcmp(one, other, WORD);
 }
 
 static void assert_each_word_is_there_once(const gathering *all)
 {
     char *sorted = must(rte_pool_copy(&all->sim->pool, all->result.data, all->result.size));
-    qsort(sorted, all->result.size / 4, 4, compare_words);
+    qsort(sorted, all->result.size / WORD, WORD, compare_words);
     rte_writer said = { 0 };
     for (const member *one = all->members; one < all->members + all->member_count; one++)
         rte_write_raw(&said, one->word, one->speaks ? sizeof one->word : 0);
@@ -305,18 +310,60 @@ static void a_callback_can_enter_the_next_collective_under_the_same_key(simulati
     }
 }
 
-/* Changes to the tree */
+/* Routes */
 
-/* Each daemon writes to a random rank. */
-static void assert_letters_arrive(simulation *sim, const sim_job *job)
+/* Each daemon writes to the rank whose number is `shift` after its own. */
+static sim_letter *post_letters(simulation *sim, const sim_job *job, uint32_t shift)
 {
     sim_letter *letters = sim_alloc(sim, sim->size, sizeof *letters);
     for (uint32_t from = 0; from < sim->size; from++)
-        sim_post(sim, from, (rte_name){ job->id, draw(&sim->seed, job->size) }, &letters[from]);
-    sim_run(sim);
-    for (const sim_letter *letter = letters; letter < letters + sim->size; letter++)
-        assert_int_equal(letter->delivered_at, job->hosts[letter->to.rank]);
+        sim_post(sim, from, (rte_name){ job->id, (from + shift) % job->size }, &letters[from]);
+    return letters;
 }
+
+static void assert_delivered(const simulation *sim, const sim_job *job, const sim_letter *letters)
+{
+    for (uint32_t from = 0; from < sim->size; from++)
+        if (!sim->daemons[from].lost)
+            assert_int_equal(letters[from].delivered_at, job->hosts[letters[from].to.rank]);
+}
+
+/* With a rank on each daemon: every route in a tree of up to DAEMONS, and in a larger one five
+ * routes from and to each daemon. */
+static void assert_letters_arrive(simulation *sim, const sim_job *job)
+{
+    bool all = sim->size <= DAEMONS;
+    for (uint32_t round = 0; round < (all ? sim->size : 5); round++) {
+        uint32_t shift = all ? round : draw(&sim->seed, job->size);
+        const sim_letter *letters = post_letters(sim, job, shift);
+        sim_run(sim);
+        assert_delivered(sim, job, letters);
+    }
+}
+
+static void every_route_arrives(simulation *sim)
+{
+    assert_letters_arrive(sim, launch_everywhere(sim, 1));
+}
+
+static void a_link_keeps_its_order_but_others_overtake_it(simulation *sim)
+{
+    rte_name root = { sim_launch(sim, (uint32_t[]){ 0 }, 1)->id, 0 };
+    sim_letter first[DAEMONS], second[DAEMONS];
+    for (uint32_t from = 0; from < DAEMONS; from++) {
+        sim_post(sim, from, root, &first[from]);
+        sim_post(sim, from, root, &second[from]);
+    }
+    sim_run(sim);
+    uint32_t overtaken = 0;
+    for (uint32_t from = 1; from < DAEMONS; from++) {
+        assert_true(first[from].delivered_when <= second[from].delivered_when);
+        overtaken += first[from].delivered_when < first[from - 1].delivered_when;
+    }
+    assert_true(overtaken > 0);
+}
+
+/* Changes to the tree */
 
 static uint32_t draw_any_but_the_root(simulation *sim)
 {
@@ -344,6 +391,8 @@ static void a_loss_ends_cleanly_and_spares_other_jobs(simulation *sim)
         jobs[i] = sim_launch(sim, NULL, 4);
         small[i] = begin(whole_job(sim, ALLGATHER, jobs[i]));
     }
+    post_letters(sim, doomed, draw(&sim->seed, sim->size));
+    const sim_letter *letters = post_letters(sim, jobs[0], 0);
     for (int losses = 0; losses < 2; losses++)
         sim_lose(sim, draw_any_but_the_root(sim), sim_soon(sim) + draw(&sim->seed, 1000));
     sim_run(sim);
@@ -351,6 +400,24 @@ static void a_loss_ends_cleanly_and_spares_other_jobs(simulation *sim)
     for (size_t i = 0; i < SMALL_JOBS; i++)
         if (!sim_has_lost_a_rank(sim, jobs[i]))
             assert_complete(small[i]);
+    if (!sim_has_lost_a_rank(sim, jobs[0]))
+        assert_delivered(sim, jobs[0], letters);
+}
+
+static void the_daemons_that_are_left_can_run_a_new_job(simulation *sim)
+{
+    begin(whole_job(sim, BARRIER, sim_launch(sim, NULL, 300)));
+    for (uint32_t losses = 0; losses <= sim->size / 1000; losses++)
+        sim_lose(sim, draw_any_but_the_root(sim), sim_soon(sim));
+    sim_run(sim);
+    uint32_t size = 0, *hosts = sim_alloc(sim, sim->size, sizeof *hosts);
+    for (uint32_t id = 0; id < sim->size; id++)
+        if (!sim->daemons[id].lost)
+            hosts[size++] = id;
+    const sim_job *job = sim_launch(sim, hosts, size);
+    const sim_letter *letters = post_letters(sim, job, draw(&sim->seed, size));
+    carry_out(whole_job(sim, BROADCAST, job));
+    assert_delivered(sim, job, letters);
 }
 
 static void nobody_leaves_a_barrier_that_a_lost_rank_never_entered(simulation *sim)
@@ -395,36 +462,40 @@ static void test_a_message_that_is_cut_short_or_comes_twice_is_refused(void **st
 
 /* Costs */
 
-static void print_costs(simulation *sim, const char *work)
+static void print_costs(gathering *all, const char *work)
 {
-    sim_costs costs = sim_take_costs(sim);
-    printf("%-9s %8u  %-10s %9" PRIu64 " %12" PRIu64 " %14" PRIu64 " %6u\n", RTE_TREE_NAME,
-           sim->size, work, costs.messages, costs.bytes, costs.busiest, costs.depth);
+    carry_out(all);
+    sim_costs costs = sim_take_costs(all->sim);
+    uint32_t depth = costs.depth / 2; /* the longest chain goes up the tree and down again */
+    printf("| %s | %s | %u | %u | %" PRIu64 " | %" PRIu64 " | %" PRIu64 " | %" PRIu64 " |\n", work,
+           RTE_TREE_NAME, all->sim->size, depth, costs.messages, costs.bytes, costs.most_messages,
+           costs.most_bytes);
 }
 
-/* One rank a host, with 4 bytes to say. Bytes are those of coll.c, without a link's framing. */
+/* One rank a host. Bytes are those of coll.c, without a link's framing. */
 static void measure(void **state)
 {
-    static const char *const manners[] = { "barrier", "broadcast", "allgather" };
-    printf("tree       daemons  work        messages        bytes  most from one  depth\n");
+    static void (*const scenarios[])(simulation *) = {
+        routes_and_collectives_follow_adoptions,
+        collectives_that_differ_in_id_or_members_stay_apart,
+        a_loss_ends_cleanly_and_spares_other_jobs,
+        the_daemons_that_are_left_can_run_a_new_job,
+    };
     for (char **word = *state; *word; word++) {
         uint32_t size = 0;
         if (!rte_parse_u32(*word, 1000000, &size) || size < 2)
             fail_msg("\"%s\" is not a number of daemons from 2 to 1000000", *word);
         simulation *sim = sim_new(size, 1);
         const sim_job *job = launch_everywhere(sim, 1);
-        for (manner manner = BARRIER; manner <= ALLGATHER; manner++) {
-            carry_out(whole_job(sim, manner, job));
-            print_costs(sim, manners[manner]);
-        }
+        print_costs(whole_job(sim, BARRIER, job), "Barrier");
+        print_costs(whole_job(sim, ALLGATHER, job), "Key exchange");
         assert_letters_arrive(sim, job);
-        printf("%-9s %8u  %-10s %9" PRIu64 "\n", RTE_TREE_NAME, size, "letters",
-               sim_take_costs(sim).messages);
         sim_end(sim);
-
-        sim = sim_new(size, 2);
-        a_loss_ends_cleanly_and_spares_other_jobs(sim);
-        sim_end(sim);
+        for (size_t i = 0; i < RTE_COUNT(scenarios); i++) {
+            sim = sim_new(size, 2 + i);
+            scenarios[i](sim);
+            sim_end(sim);
+        }
     }
 }
 
@@ -454,8 +525,11 @@ int main(int argc, char **argv)
         SCENARIO(a_daemon_need_not_know_a_job_that_began_before_it),
         SCENARIO(collectives_that_differ_in_id_or_members_stay_apart),
         SCENARIO(a_callback_can_enter_the_next_collective_under_the_same_key),
+        SCENARIO(every_route_arrives),
+        SCENARIO(a_link_keeps_its_order_but_others_overtake_it),
         SCENARIO(routes_and_collectives_follow_adoptions),
         SCENARIO(a_loss_ends_cleanly_and_spares_other_jobs),
+        SCENARIO(the_daemons_that_are_left_can_run_a_new_job),
         SCENARIO(nobody_leaves_a_barrier_that_a_lost_rank_never_entered),
         cmocka_unit_test(test_a_key_must_be_whole_and_have_a_member_here),
         cmocka_unit_test(test_a_message_that_is_cut_short_or_comes_twice_is_refused),
