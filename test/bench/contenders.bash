@@ -11,7 +11,7 @@ declare -A PEER_PATHS=(
 
 # n1:4,n2:4 and so on.
 host_list() {
-  seq -s , -f "n%.0f:$((ranks / hosts))" "$hosts"
+  echo "${shares:-$(seq -s , -f "n%.0f:$((ranks / hosts))" "$hosts")}"
 }
 
 add_rterun_hosts() {
@@ -82,6 +82,25 @@ floor_bare() {
   ((hosts == 0)) || command=("$bin/floor" "$hosts" "$(type -P "$agent")" {} "exec ${command[*]@Q}")
 }
 
+# Each host's shell is told all the shares, as variables, and picks its own.
+floor_uneven() {
+  command=("$bin/floor" "$hosts" "$agent" {} "$(tr :, '= ' <<<"$shares"); exec ${bin@Q}/floor \$((" {}
+    ")) ${program[*]@Q}")
+}
+
+floor_copies() {
+  command=(env -C "$scratch" "$bin/floor" "$copies" {} ok)
+}
+
+# The ranks are local and save the bytes without a checkpoint. rterun only starts them.
+floor_write() { save_plainly write; }
+floor_fetch() { save_plainly fetch; }
+
+save_plainly() {
+  local program=("${program[@]:0:2}" "$1" "$disk")
+  hosts=0 options='' command_rterun
+}
+
 # For output that does not pass through the agent.
 floor_logins_then_ranks() {
   local logins=("$bin/floor" "$hosts" "$(type -P "$agent")" {} true)
@@ -110,4 +129,9 @@ floor_rterun_without_options() {
 floor_fifth_of_ranks() {
   lines=$((lines / 5))
   ranks=$((ranks / 5)) command_rterun
+}
+
+floor_tenth() {
+  bytes=$((bytes / 10))
+  ranks=$((ranks / 10)) hosts=$((hosts / 10)) command_rterun
 }

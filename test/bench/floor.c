@@ -2,7 +2,7 @@
  *
  *   floor COUNT PROGRAM [ARG]...
  *
- * PROGRAM is a path. An argument {} becomes a host: n1 for the first process, n2 for the second.
+ * PROGRAM is a path. A word {} becomes n1 for the first process, n2 for the second, and so on.
  * vfork holds its caller until the exec, so there is a thread for each CPU.
  */
 #include "test/bench/bench.h"
@@ -26,13 +26,13 @@ typedef struct work {
 static void start(char **command, long number)
 {
     char host[32];
-    char *words[MAX_WORDS + 1] = { command[0] };
+    char *words[MAX_WORDS + 1] = { 0 };
     snprintf(host, sizeof host, "n%ld", number);
-    for (size_t i = 1; command[i]; i++)
+    for (size_t i = 0; command[i]; i++)
         words[i] = strcmp(command[i], "{}") == 0 ? host : command[i];
     pid_t pid = vfork(); /* NOLINT(*.vfork): nothing starts a process faster */
     if (pid == 0) {
-        execv(command[0], words);
+        execv(words[0], words);
         _exit(127);
     }
     if (pid < 0)

@@ -13,6 +13,10 @@ function limit(floor) {
     if (target ~ /^floor x [0-9]+$/) return floor * substr(target, 9)
     if (target == "floor + 15%")    return floor * 1.15
     if (target == "floor + 1.5 ms") return floor ? floor + 1.5 : 0
+    if (target == "70% of the floor's speed") return floor / 0.7
+    if (target ~ /^[0-9]+ ms$/)     return target + 0
+    # The floor is a tenth of the work.
+    if (target == "linear")         return floor * 10 * 1.15
     # The floor is a fifth of the work.
     if (target == "2 s, and linear") return min(2000, floor * 5 * 1.15)
     if (target == "2x, or floor + 15%")

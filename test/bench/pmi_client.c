@@ -7,7 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_LINE = 1024 };
+/* A longer value goes in pieces. */
+enum { MAX_LINE = 2048, PIECE = 900 };
 
 typedef struct client {
     int fd;
@@ -69,19 +70,37 @@ static void barrier(client *pmi)
     request(pmi, "cmd=barrier_out", "cmd=barrier_in\n");
 }
 
-static void exchange(client *pmi, long bytes)
+static void put_and_fence(client *pmi, long bytes)
 {
-    char value[MAX_VALUE + 1];
-    value_of((uint32_t)pmi->rank, bytes, value);
-    request(pmi, "cmd=put_result", "cmd=put kvsname=%s key=address-%ld value=%s\n", pmi->store,
-            pmi->rank, value);
+    const char *value = value_of(pmi->rank, bytes);
+    for (long at = 0; at < bytes; at += PIECE)
+        request(pmi, "cmd=put_result", "cmd=put kvsname=%s key=address-%ld-%ld value=%.*s\n",
+                pmi->store, pmi->rank, at, PIECE, value + at);
     barrier(pmi);
-    for (long rank = 0; rank < pmi->size; rank++) {
-        request(pmi, "cmd=get_result", "cmd=get kvsname=%s key=address-%ld\n", pmi->store, rank);
-        value_of((uint32_t)rank, bytes, value);
-        if (strcmp(reply_field(pmi, " value="), value) != 0)
+}
+
+static void get(client *pmi, long rank, long bytes)
+{
+    const char *value = value_of(rank, bytes);
+    for (long at = 0; at < bytes; at += PIECE) {
+        request(pmi, "cmd=get_result", "cmd=get kvsname=%s key=address-%ld-%ld\n", pmi->store, rank,
+                at);
+        if (strncmp(reply_field(pmi, " value="), value + at, PIECE) != 0)
             errx(1, "rank %ld got a wrong value for rank %ld", pmi->rank, rank);
     }
+}
+
+static void exchange(client *pmi, long bytes)
+{
+    put_and_fence(pmi, bytes);
+    for (long rank = 0; rank < pmi->size; rank++)
+        get(pmi, rank, bytes);
+}
+
+static void neighbours(client *pmi, long bytes)
+{
+    put_and_fence(pmi, bytes);
+    get(pmi, (pmi->rank + 1) % pmi->size, bytes);
 }
 
 static void barriers(client *pmi, long count)
@@ -109,9 +128,11 @@ static void names(client *pmi, long count)
 
 int main(int argc, char **argv)
 {
-    static void (*const work[])(client *, long) = {
-        [EXCHANGE] = exchange, [BARRIERS] = barriers, [SPAWNS] = spawns, [NAMES] = names
-    };
+    static void (*const work[])(client *, long) = { [EXCHANGE] = exchange,
+                                                    [NEIGHBOURS] = neighbours,
+                                                    [BARRIERS] = barriers,
+                                                    [SPAWNS] = spawns,
+                                                    [NAMES] = names };
     task chosen = task_from(argc, argv);
     client pmi = { .fd = (int)number_from(getenv("PMI_FD")),
                    .rank = number_from(getenv("PMI_RANK")),

@@ -90,3 +90,86 @@ row "Map, bind and print 1,000,000 ranks (floor: a fifth of them)" ranks=1000000
   -- --dry-run --json --topology "package:2 core:32 pu:1" --host "n[1-15625]:64" --bind-to core true
 row "Bind 2 x /bin/true to cores (floor: unbound)" ranks=2 runs=101 options="--bind-to core" \
   peers= floor=rterun_without_options target="floor + 1.5 ms" -- /bin/true
+
+# Checkpoints and traces
+
+save=(ranks=4 runs=3 meter=checkpoint options="--checkpoint-dir /run/local" peers= deadline=60
+  target="70% of the floor's speed" -- "$bin/rte_saver" 256000000 checkpoint)
+row "Checkpoint 4 x 256 MB (floor: write and fsync)" floor=write "${save[@]}"
+row "Checkpoint 4 x 256 MB from 4 hosts, ssh (floor: ssh into files, and fsync)" hosts=4 agent=ssh \
+  floor=fetch "${save[@]}"
+row "Restart 4 hosts x 2 after a kill, ssh" hosts=4 ranks=8 agent=ssh runs=5 meter=restart \
+  options="--max-restarts 1" peers= floor= target="100 ms" --
+row "4 x /bin/true with --trace (floor: without)" ranks=4 runs=41 options="--trace /run/bench/trace" \
+  check="grep -q exit /run/bench/trace && rm /run/bench/trace" peers= floor=rterun_without_options \
+  target="floor + 15%" -- /bin/true
+
+# Across the width, on inputs that nothing was tuned to
+
+wide=(peers="hydra4 hydra5" runs=3)
+keys=("${wide[@]}" floor= says=ok)
+if [[ -x $bin/pmi2_client ]]; then # Hydra 5 fails with this client
+  row "PMI-2 exchange, 96 ranks" ranks=96 "${keys[@]}" peers=hydra4 -- "$bin/pmi2_client" exchange 130
+  row "PMI-2 exchange, 96 ranks on 6 hosts" hosts=6 ranks=96 "${keys[@]}" peers=hydra4 \
+    -- "$bin/pmi2_client" exchange 130
+fi
+if [[ -x $BUILD/pmix/rterun && -x $bin/hello-openmpi5 ]]; then
+  row "Open MPI 5 hello, 6 ranks (PMIX=1)" ranks=6 rterun="$BUILD/pmix/rterun" "${keys[@]}" \
+    peers=openmpi5 -- "$bin/hello-openmpi5" 6
+fi
+
+uneven=(hosts=7 ranks=101 "shares=n1:1,n2:53,n3:2,n4:17,n5:1,n6:22,n7:5")
+row "101 x /bin/true on 7 uneven hosts" "${uneven[@]}" "${wide[@]}" runs=5 floor=uneven -- /bin/true
+row "PMI-1 exchange, 101 ranks on 7 uneven hosts" "${uneven[@]}" "${keys[@]}" \
+  -- "$bin/pmi_client" exchange 70
+
+row "PMI-1 exchange of 45 KB each, 18 ranks on 3 hosts" hosts=3 ranks=18 "${keys[@]}" \
+  -- "$bin/pmi_client" exchange 45000
+row "rte.h exchange of 700 KB each, 6 ranks on 3 hosts" hosts=3 ranks=6 "${keys[@]}" \
+  theirs="$bin/pmi_client" -- "$bin/rte_client" exchange 700000
+
+# Between two ranks, an allgather moves the bytes of a round trip.
+allgathers() {
+  UCX_TLS=tcp,self UCX_MEM_EVENTS=no MPIR_CVAR_NOLOCAL=1 \
+    row "Allgather of $1, in µs" "${wide[@]}" meter=report theirs="$bin/mpi_allgather-{mpi}" \
+    "${@:4}" -- "$bin/rte_allgather" "$2" "$3"
+}
+allgathers "3 MB each, 2 local ranks" 3000000 20 ranks=2 floor=socket
+allgathers "3 MB each, 2 hosts" 3000000 20 hosts=2 ranks=2 floor=socket
+allgathers "300 KB each, 3 hosts x 2" 300000 10 hosts=3 ranks=6 floor= peers=hydra5 # MPICH 4 hangs
+
+bulk=(variables=1000 ranks=12 runs=5 bytes=$((12 * 3003)) -- /usr/bin/printenv BULK_{1,500,1000})
+row "1 MB of environment, 12 ranks" "${bulk[@]}"
+row "1 MB of environment, 3 hosts x 4, ssh" hosts=3 agent=ssh "${wide[@]}" floor= "${bulk[@]}"
+
+bytewise=(ranks=3 runs=3 bytes=222000 -- "$bin/printer" 2000 37 1)
+row "Output, 222,000 writes of one byte" "${bytewise[@]}"
+row "Output, 222,000 writes of one byte from 3 hosts" hosts=3 "${wide[@]}" "${bytewise[@]}"
+# Open MPI 5 passes the deadline.
+long=(ranks=3 runs=3 bytes=105000000 -- "$bin/printer" 7 5000000 65536)
+row "Output, 21 lines of 5 MB" peers="hydra4 hydra5 openmpi4" "${long[@]}"
+row "Output, 21 lines of 5 MB from 3 hosts" hosts=3 "${wide[@]}" "${long[@]}"
+
+row "30 jobs of 3 ranks in a row" jobs=30 ranks=3 "${wide[@]}" says=ok -- /bin/echo ok
+
+programs=(/run/bench/n1 ok)
+for i in {2..200}; do programs+=(: -n 1 "/run/bench/n$i" ok); done
+row "200 different programs" copies=200 "${wide[@]}" runs=5 floor=copies bytes=600 -- "${programs[@]}"
+
+deep=(rterun="$BUILD/radix2/rterun" hosts=32 ranks=96)
+row "32 hosts x 3 (RADIX=2)" "${deep[@]}" "${wide[@]}" -- /bin/true
+row "PMI-1 exchange, 32 hosts x 3 (RADIX=2)" "${deep[@]}" "${keys[@]}" -- "$bin/pmi_client" exchange 70
+
+shared=(rterun="$BUILD/shared/rterun")
+row "5 x /bin/true (LINKAGE=shared)" "${shared[@]}" ranks=5 -- /bin/true
+row "12 hosts x 3 (LINKAGE=shared)" "${shared[@]}" hosts=12 ranks=36 "${wide[@]}" runs=5 -- /bin/true
+
+# Scale. In these key exchanges a rank reads one key, since to read all is 100 times the work.
+
+at_scale() {
+  row "$1 (floor: a tenth)" runs=3 peak=yes peers= floor=tenth deadline=60 target=linear "${@:2}"
+}
+at_scale "5,000 x /bin/true" ranks=5000 -- /bin/true
+at_scale "5,000 ranks exchange keys" ranks=5000 says=ok -- "$bin/pmi_client" neighbours 200
+at_scale "240 hosts x 2" hosts=240 ranks=480 -- /bin/true
+at_scale "240 hosts x 2 exchange keys" hosts=240 ranks=480 says=ok -- "$bin/pmi_client" neighbours 200

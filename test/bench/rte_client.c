@@ -12,20 +12,32 @@ static void check(rte_status status)
         errx(1, "%s", rte_last_error(rte));
 }
 
-static void exchange(long bytes)
+static void put_and_fence(long bytes)
 {
-    char value[MAX_VALUE + 1];
-    rte_name owner = rte_self(rte)->name;
-    value_of(owner.rank, bytes, value);
+    const char *value = value_of(rte_self(rte)->name.rank, bytes);
     check(rte_put(rte, RTE_SCOPE_JOB, "address", rte_string_value(value)));
     check(rte_fence(rte, NULL));
-    for (owner.rank = 0; owner.rank < rte_self(rte)->job_size; owner.rank++) {
-        rte_value got;
-        check(rte_get(rte, owner, "address", &got));
-        value_of(owner.rank, bytes, value);
-        if (strcmp(got.as.string, value) != 0)
-            errx(1, "got a wrong value for rank %u", owner.rank);
-    }
+}
+
+static void get(uint32_t rank, long bytes)
+{
+    rte_value got;
+    check(rte_get(rte, (rte_name){ rte_self(rte)->name.job, rank }, "address", &got));
+    if (strcmp(got.as.string, value_of(rank, bytes)) != 0)
+        errx(1, "got a wrong value for rank %u", rank);
+}
+
+static void exchange(long bytes)
+{
+    put_and_fence(bytes);
+    for (uint32_t rank = 0; rank < rte_self(rte)->job_size; rank++)
+        get(rank, bytes);
+}
+
+static void neighbours(long bytes)
+{
+    put_and_fence(bytes);
+    get((rte_self(rte)->name.rank + 1) % rte_self(rte)->job_size, bytes);
 }
 
 static void barriers(long count)
@@ -53,9 +65,11 @@ static void names(long count)
 
 int main(int argc, char **argv)
 {
-    static void (*const work[])(long) = {
-        [EXCHANGE] = exchange, [BARRIERS] = barriers, [SPAWNS] = spawns, [NAMES] = names
-    };
+    static void (*const work[])(long) = { [EXCHANGE] = exchange,
+                                          [NEIGHBOURS] = neighbours,
+                                          [BARRIERS] = barriers,
+                                          [SPAWNS] = spawns,
+                                          [NAMES] = names };
     task chosen = task_from(argc, argv);
     check(rte_init(&rte));
     work[chosen](number_from(argv[2]));
