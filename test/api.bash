@@ -20,12 +20,11 @@ PATH=$BUILD/api:$PATH
 HYDRA=mpiexec.mpich
 ! has_trait hydra5 || HYDRA=${MPICH5:-/opt/mpich5}/bin/mpiexec
 
-setup_file() {
-  ! has_trait 'hydra?' || need_command "$HYDRA"
-  ! has_trait tsan || need_command "$BUILD/tsan/api/scenario"
-  ! has_trait slurm || start_slurm 2 4
-}
+! has_trait 'hydra?' || NEEDED+=("$HYDRA")
+! has_trait tsan || NEEDED+=("$BUILD/tsan/api/scenario")
+! has_trait slurm || NEEDED+=(slurmctld)
 
+setup_file() { ! has_trait slurm || start_slurm 2 4; }
 teardown_file() { stop_slurm; }
 
 in_time() { timeout --foreground --signal KILL "$DEADLINE" "$@"; }

@@ -21,12 +21,13 @@ DEADLINE=${DEADLINE:-60} # seconds; only a test that fails waits this long
 RTERUN=$BUILD/rterun
 HOSTS=()
 PLACEMENT=()
+NEEDED=() # commands without which every test of the file is skipped
 for trait in ${VARIANT//+/ }; do
   case $trait in
     ssh) HOSTS=(n1 n2) ;;
     direct) PLACEMENT+=(--direct all) ;;
     radix2 | binomial) HOSTS=(n{1..7}) RTERUN=$BUILD/$trait/rterun ;;
-    *mpi*) MPI_PROGRAM=mpi-$trait ;;
+    *mpi*) MPI_PROGRAM=mpi-$trait NEEDED+=("mpi-$trait") ;;
   esac
 done
 if ((${#HOSTS[@]})); then
@@ -39,7 +40,8 @@ export PATH=${RTERUN%/*}:$BUILD/programs:$ROOT/test/programs:$PATH
 # A file with a setup or teardown of its own calls these from them.
 common_setup() {
   ((${#HOSTS[@]} == 0)) || need_cluster
-  [[ ! ${MPI_PROGRAM-} ]] || need_command "$MPI_PROGRAM"
+  local command
+  for command in "${NEEDED[@]}"; do need_command "$command"; done
   cd "$BATS_TEST_TMPDIR" || return
   export TEST_MARK=$BATS_TEST_TMPDIR
 }
@@ -63,8 +65,11 @@ teardown() { common_teardown; }
 
 # What a test needs
 
+has_cluster() { [[ -d /run/testcluster ]]; }
+
+# These work in a test or its setup, but not in setup_file.
 need_cluster() {
-  [[ -d /run/testcluster ]] || skip "needs root, sshd and iproute2, and to be run by test/run"
+  has_cluster || skip "needs root, sshd and iproute2, and to be run by test/run"
 }
 
 need_command() {

@@ -12,6 +12,8 @@ setup_file() { start_slurm 2 4; }
 teardown_file() { stop_slurm; }
 
 setup() {
+  need_cluster
+  need_command slurmctld
   need_command mpiexec.mpich
   need_command "${MPICH5:-/opt/mpich5}/bin/mpiexec"
   common_setup

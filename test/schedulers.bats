@@ -4,13 +4,11 @@
 
 load helpers
 load slurm
+NEEDED+=(slurmctld)
 
 # Slurm hands out single CPUs, and confines each step to those it was given.
 setup_file() {
-  need_cluster
-  mkdir -p "$SLURM_STATE"
-  echo 'Name=gpu File=/dev/null,/dev/zero' >"$SLURM_STATE/gres.conf"
-  SLURM_NODE_EXTRAS=Gres=gpu:2 start_slurm 4 2 GresTypes=gpu SelectType=select/cons_tres SelectTypeParameters=CR_CPU \
+  start_slurm 4 2 SelectType=select/cons_tres SelectTypeParameters=CR_CPU \
     TaskPlugin=task/affinity SchedulerParameters=batch_sched_delay=0,sched_interval=1
 }
 
@@ -24,6 +22,7 @@ setup() {
 }
 
 teardown() {
+  [[ ${TEST_MARK-} ]] || return 0
   [[ $BATS_TEST_COMPLETED ]] || scancel --me
   eventually slurm_is_idle
   common_teardown

@@ -4,10 +4,9 @@
 SLURM_STATE=/run/slurm-test
 
 # Makes n1 .. n$1 the nodes of a Slurm, with $2 CPUs each. The rest are lines for slurm.conf.
-# SLURM_NODE_EXTRAS is added to the nodes' own line.
+# Each node has two GPUs. Where it cannot be done, the tests must skip by themselves.
 start_slurm() {
-  need_cluster
-  need_command slurmctld
+  has_cluster && command -v slurmctld >/dev/null || return 0
   local state=$SLURM_STATE node
   export SLURM_CONF=$state/slurm.conf
   mkdir -p $state/state /run/munge
@@ -21,11 +20,13 @@ SlurmctldPidFile=$state/head.pid
 SlurmdPidFile=$state/%n.pid
 SlurmctldLogFile=$state/head.log
 SlurmdLogFile=$state/%n.log
+GresTypes=gpu
 ProctrackType=proctrack/linuxproc
 SlurmdParameters=config_overrides
-NodeName=n[1-$1] CPUs=$2 ${SLURM_NODE_EXTRAS-}
+NodeName=n[1-$1] CPUs=$2 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 END
+  echo 'Name=gpu File=/dev/null,/dev/zero' >$state/gres.conf
   install -m 600 <(head -c 128 /dev/urandom) $state/key
   {
     munged --force --key-file=$state/key --pid-file=$state/munged.pid \
