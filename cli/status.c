@@ -57,12 +57,14 @@ static bool begin_visit(desk_visit *visit, const char *desk, rte_desk_request fo
     status_inquiry *inquiry = visit->inquiry;
     if (inquiry->launcher && (uint32_t)visit->launcher != inquiry->launcher)
         return true;
-    if ((visit->socket = rte_meeting_connect(RTE_DESK_PURPOSE, desk)) < 0)
-        return errno == ECONNREFUSED || errno == EACCES; /* it has ended, or is not ours */
-    if (rte_process_inspect(visit->launcher).state == 'T') {
+    /* It may have ended or be another user's; and calls pile up at one that is stopped. */
+    visit->socket = rte_meeting_connect(RTE_DESK_PURPOSE, desk);
+    if (visit->socket < 0 && errno != EAGAIN)
+        return errno == ECONNREFUSED || errno == EACCES;
+    if (rte_process_inspect(visit->launcher).state == 'T')
         visit->silence = "stopped";
+    if (visit->silence || visit->socket < 0)
         return true;
-    }
     visit->silence = "no answer";
     visit->link = rte_link_open(inquiry->base, visit->socket,
                                 (rte_link_owner){ on_desk_answer, on_desk_gone, visit });

@@ -36,6 +36,11 @@ static const char *cpus_of_rank(const rte_job *job, uint32_t rank)
     return seat ? seat->cpus : NULL;
 }
 
+static bool is_measured(const rte_sighting *seen)
+{
+    return seen->process.state != 0;
+}
+
 /* As text */
 
 static void write_job_row(rte_writer *text, const rte_job *job)
@@ -68,11 +73,16 @@ static void write_rank_table(rte_writer *text, const rte_job *job, const rte_sig
     for (uint32_t rank = 0; rank < job->size; rank++) {
         const rte_sighting *seen = &by_rank[rank];
         const char *cpus = cpus_of_rank(job, rank);
-        rte_write_format(text, "%7u  %-*s %8d  %-*s  %-15s %7.2f s %7.1f MB  %s\n", rank,
-                         host_width, rte_job_host(job, rank), (int)seen->pid, cpus_width,
-                         cpus ? cpus : "none", rte_sighting_state(seen),
-                         (double)seen->process.cpu_ms / 1000,
-                         (double)seen->process.resident_kb / 1024,
+        char pid[16] = "-", cpu[32] = "-", memory[32] = "-";
+        if (seen->pid)
+            snprintf(pid, sizeof pid, "%d", (int)seen->pid);
+        if (is_measured(seen)) {
+            snprintf(cpu, sizeof cpu, "%.2f s", (double)seen->process.cpu_ms / 1000);
+            snprintf(memory, sizeof memory, "%.1f MB", (double)seen->process.resident_kb / 1024);
+        }
+        rte_write_format(text, "%7u  %-*s %8s  %-*s  %-15s %9s %10s  %s\n", rank, host_width,
+                         rte_job_host(job, rank), pid, cpus_width, cpus ? cpus : "none",
+                         rte_sighting_state(seen), cpu, memory,
                          seen->wait.activity ? rte_activity_name(seen->wait.activity) : "-");
     }
     rte_write_format(text, "\n");
@@ -104,8 +114,11 @@ static void write_rank_json(rte_writer *json, const rte_job *job, uint32_t rank,
     rte_write_format(json, seen->pid ? ",\"pid\":%d" : ",\"pid\":null", (int)seen->pid);
     write_json_text(json, "binding", cpus_of_rank(job, rank));
     write_json_text(json, "state", rte_sighting_state(seen));
-    rte_write_format(json, ",\"cpu_ms\":%" PRIu64 ",\"memory_kb\":%" PRIu64, seen->process.cpu_ms,
-                     seen->process.resident_kb);
+    if (is_measured(seen))
+        rte_write_format(json, ",\"cpu_ms\":%" PRIu64 ",\"memory_kb\":%" PRIu64,
+                         seen->process.cpu_ms, seen->process.resident_kb);
+    else
+        rte_write_format(json, ",\"cpu_ms\":null,\"memory_kb\":null");
     write_json_text(json, "waits_in",
                     seen->wait.activity ? rte_activity_name(seen->wait.activity) : NULL);
     rte_write_format(json, "}");

@@ -94,8 +94,14 @@ static void conclude_survey(void *context)
     job_survey *survey = context;
     rte_list_remove(&survey->job->surveys, survey);
     rte_watch_stop(&survey->deadline);
-    if (!survey->job->daemon->stopping)
-        survey->done(survey->context, survey->job, survey->ranks);
+    const rte_job *job = survey->job;
+    if (!job->daemon->stopping) {
+        /* A host that we are still logging in to is not frozen; its ranks are yet to start. */
+        for (uint32_t rank = 0; rank < job->size; rank++)
+            if (job->daemon->launcher->daemons[job->daemons[rank]].starting)
+                survey->ranks[rank].answered = true;
+        survey->done(survey->context, job, survey->ranks);
+    }
     free(survey);
 }
 

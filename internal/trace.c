@@ -2,6 +2,7 @@
  *
  * Every answer bears the daemon's clock, which was read somewhere within that round trip. So the
  * quickest trip says best how the two clocks differ, and a few are made before any event is taken.
+ * Later corrections hold from then on and never turn the time back, so spans that nest still do.
  */
 #include "internal/trace.h"
 
@@ -16,17 +17,24 @@
 enum {
     POLL_EVERY_MS = 200,
     POLLS_TO_ALIGN = 8,
-    FINISH_DEADLINE_MS = 1000,
+    FINISH_DEADLINE_MS = 5000,
     WORST_DRIFT = 10000,         /* two clocks part by one in this many */
     MOST_KEPT = 64 * 1024 * 1024 /* bytes of events, while the launcher is stopped */
 };
+
+typedef struct clock_setting {
+    int64_t since_us;  /* by the daemon's clock */
+    int64_t offset_us; /* to add to that */
+    int64_t floor_us;  /* where the earlier setting had got to */
+    const struct clock_setting *earlier;
+} clock_setting;
 
 typedef struct traced_daemon {
     rte_node node;
     uint32_t id, polls;
     int64_t polled_us;  /* 0 unless an answer is due */
     int64_t drained_us; /* all that it had by then has come */
-    int64_t offset_us;  /* to add to its clock */
+    clock_setting clock;
     int64_t best_trip_us, best_trip_at_us;
 } traced_daemon;
 
@@ -120,14 +128,6 @@ static void poll_daemon(rte_tracer *tracer, traced_daemon *traced)
     rte_daemon_send(tracer->daemon, traced->id, RTE_MSG_TRACE_POLL, &body);
 }
 
-static void poll_all(void *context)
-{
-    rte_tracer *tracer = context;
-    RTE_EACH(traced_daemon, traced, &tracer->daemons)
-        poll_daemon(tracer, traced);
-    rte_daemon_check(tracer->daemon, rte_watch_after(&tracer->next_round, POLL_EVERY_MS));
-}
-
 static void finish_if_drained(rte_tracer *tracer)
 {
     RTE_EACH(traced_daemon, traced, &tracer->daemons)
@@ -137,7 +137,25 @@ static void finish_if_drained(rte_tracer *tracer)
         rte_watch_soon(&tracer->finished);
 }
 
-static void align_clock(traced_daemon *traced, int64_t their_us)
+static void poll_all(void *context)
+{
+    rte_tracer *tracer = context;
+    RTE_EACH(traced_daemon, traced, &tracer->daemons)
+        poll_daemon(tracer, traced);
+    rte_daemon_check(tracer->daemon, rte_watch_after(&tracer->next_round, POLL_EVERY_MS));
+    if (tracer->finish_us) /* the last host that we wait for may have been lost */
+        finish_if_drained(tracer);
+}
+
+static int64_t on_our_clock(const traced_daemon *traced, int64_t their_us)
+{
+    const clock_setting *clock = &traced->clock;
+    while (clock->earlier && their_us < clock->since_us)
+        clock = clock->earlier;
+    return RTE_MAX(their_us + clock->offset_us, clock->floor_us);
+}
+
+static void align_clock(rte_tracer *tracer, traced_daemon *traced, int64_t their_us)
 {
     int64_t now_us = rte_now_us(), trip_us = now_us - traced->polled_us;
     if (traced->polls > 1 &&
@@ -145,7 +163,19 @@ static void align_clock(traced_daemon *traced, int64_t their_us)
         return;
     traced->best_trip_us = trip_us;
     traced->best_trip_at_us = now_us;
-    traced->offset_us = traced->polled_us + trip_us / 2 - their_us;
+    clock_setting setting = { their_us, traced->polled_us + trip_us / 2 - their_us, 0, NULL };
+    if (traced
+            ->drained_us) { /* the setting has been used, so it stands unless it is proved wrong */
+        setting.floor_us = on_our_clock(traced, their_us);
+        if (setting.floor_us >= traced->polled_us && setting.floor_us <= now_us)
+            return;
+        clock_setting *earlier = rte_pool_alloc(&tracer->daemon->pool, 1, sizeof *earlier);
+        if (!rte_daemon_check(tracer->daemon, earlier))
+            return;
+        *earlier = traced->clock;
+        setting.earlier = earlier;
+    }
+    traced->clock = setting;
 }
 
 void rte_on_trace(rte_delivery *delivery)
@@ -156,14 +186,14 @@ void rte_on_trace(rte_delivery *delivery)
         tracer ? rte_table_get(&tracer->by_id, &delivery->source, sizeof delivery->source) : NULL;
     if (!traced)
         return;
-    align_clock(traced, (int64_t)rte_read_u64(body));
+    align_clock(tracer, traced, (int64_t)rte_read_u64(body));
     while (rte_reader_more(body)) {
         rte_event event = { .name = rte_read_string(body) };
         event.host = rte_read_index(body, delivery->daemon->router.size);
         event.job = rte_read_u32(body);
         event.rank = rte_read_u32(body);
-        event.start_us = (int64_t)rte_read_u64(body) + traced->offset_us;
-        event.end_us = (int64_t)rte_read_u64(body) + traced->offset_us;
+        event.start_us = on_our_clock(traced, (int64_t)rte_read_u64(body));
+        event.end_us = on_our_clock(traced, (int64_t)rte_read_u64(body));
         event.detail = rte_read_string(body);
         tracer->sink(tracer->context, &event);
     }
@@ -197,7 +227,6 @@ bool rte_tracer_finish(rte_tracer *tracer, void (*done)(void *context), void *co
     rte_watch_init(&tracer->finished, tracer->daemon->base, -1, 0, done, context);
     rte_daemon_check(tracer->daemon, rte_watch_after(&tracer->finished, FINISH_DEADLINE_MS));
     poll_all(tracer);
-    finish_if_drained(tracer);
     return true;
 }
 

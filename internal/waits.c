@@ -16,6 +16,11 @@ typedef struct waiter {
 typedef struct wait_group {
     const waiter *first;
     uint32_t count;
+
+    /* While a cycle is sought */
+    enum { GROUP_UNSEEN, GROUP_ON_PATH, GROUP_ON_NO_CYCLE } mark;
+    uint32_t awaited; /* the rank to which the path goes on */
+    struct wait_group *came_from;
 } wait_group;
 
 typedef struct wait_graph {
@@ -23,9 +28,8 @@ typedef struct wait_graph {
     const rte_sighting *ranks;
     wait_group *groups;
     uint32_t group_count;
-    uint32_t *awaited; /* by rank: one that it waits for and that itself waits, or RTE_NONE */
-    uint32_t *numbers; /* room for a list of ranks */
-    uint32_t *walk_of; /* by rank, while a cycle is sought */
+    wait_group **group_of; /* by rank; NULL if it does not wait */
+    uint32_t *numbers;     /* room for a list of ranks */
     rte_writer line;
 } wait_graph;
 
@@ -89,46 +93,59 @@ static void find_groups(wait_graph *graph, waiter *waiters)
         graph->groups[graph->group_count - 1].count++;
     }
     qsort(graph->groups, graph->group_count, sizeof *graph->groups, compare_groups);
+    for (uint32_t group = 0; group < graph->group_count; group++)
+        for (uint32_t i = 0; i < graph->groups[group].count; i++)
+            graph->group_of[graph->groups[group].first[i].rank] = &graph->groups[group];
 }
 
-/* Puts in graph->numbers the ranks of this job that a wait is for, and returns how many. */
+/* A rank's own note can be ahead of its daemon, which may not have read the call yet. */
+static bool has_entered(const rte_sighting *seen, const rte_wait_note *collective)
+{
+    bool says_so = seen->wait.activity && seen->wait.series == collective->series &&
+                   seen->wait.number - collective->number <= INT32_MAX; /* counts wrap */
+    return says_so ||
+           (seen->answered && seen->entered[collective->series] - collective->number <= INT32_MAX);
+}
+
+/* The first rank of this job, from `rank` on, that a wait is for; or RTE_NONE. */
+static uint32_t next_awaited(const wait_graph *graph, const rte_wait_note *wait, uint32_t rank)
+{
+    if (wait->series == RTE_SERIES)
+        return is_in_job(graph, wait->peer) && wait->peer.rank >= rank ? wait->peer.rank : RTE_NONE;
+    while (rank < graph->job->size && has_entered(&graph->ranks[rank], wait))
+        rank++;
+    return rank < graph->job->size ? rank : RTE_NONE;
+}
+
+/* Puts them all in graph->numbers, and returns how many. */
 static uint32_t list_awaited(wait_graph *graph, const rte_wait_note *wait)
 {
-    if (wait->series == RTE_SERIES) {
-        graph->numbers[0] = wait->peer.rank;
-        return is_in_job(graph, wait->peer);
-    }
     uint32_t count = 0;
-    for (uint32_t rank = 0; rank < graph->job->size; rank++)
-        if (!graph->ranks[rank].answered ||
-            graph->ranks[rank].entered[wait->series] - wait->number > INT32_MAX) /* counts wrap */
-            graph->numbers[count++] = rank;
+    for (uint32_t rank = 0; (rank = next_awaited(graph, wait, rank)) != RTE_NONE; rank++)
+        graph->numbers[count++] = rank;
     return count;
 }
 
-static void link_groups(wait_graph *graph)
+/* Searches depth first, since any one of those missing from a collective may lead back to it.
+ * Returns a rank on a cycle, or RTE_NONE. */
+static uint32_t find_cycle_from(const wait_graph *graph, wait_group *group)
 {
-    for (uint32_t rank = 0; rank < graph->job->size; rank++)
-        graph->awaited[rank] = RTE_NONE;
-    for (const wait_group *group = graph->groups; group < graph->groups + graph->group_count;
-         group++) {
-        uint32_t awaited = RTE_NONE;
-        for (uint32_t i = list_awaited(graph, &group->first->wait); i-- > 0;)
-            awaited = graph->ranks[graph->numbers[i]].wait.activity ? graph->numbers[i] : awaited;
-        for (uint32_t i = 0; i < group->count; i++)
-            graph->awaited[group->first[i].rank] = awaited;
-    }
-}
-
-/* Returns a rank on a cycle, or RTE_NONE. */
-static uint32_t find_cycle(wait_graph *graph)
-{
-    for (uint32_t start = 0; start < graph->job->size; start++) {
-        uint32_t rank = start, walk = start + 1;
-        for (; rank != RTE_NONE && !graph->walk_of[rank]; rank = graph->awaited[rank])
-            graph->walk_of[rank] = walk;
-        if (rank != RTE_NONE && graph->walk_of[rank] == walk)
-            return rank;
+    while (group && group->mark != GROUP_ON_NO_CYCLE) {
+        group->awaited = next_awaited(graph, &group->first->wait,
+                                      group->mark == GROUP_UNSEEN ? 0 : group->awaited + 1);
+        if (group->awaited == RTE_NONE) {
+            group->mark = GROUP_ON_NO_CYCLE;
+            group = group->came_from;
+            continue;
+        }
+        group->mark = GROUP_ON_PATH;
+        wait_group *next = graph->group_of[group->awaited];
+        if (next && next->mark == GROUP_ON_PATH)
+            return group->awaited;
+        if (next && next->mark == GROUP_UNSEEN) {
+            next->came_from = group;
+            group = next;
+        }
     }
     return RTE_NONE;
 }
@@ -201,18 +218,37 @@ static void word_group(wait_graph *graph, const wait_group *group)
         rte_write_format(&graph->line, ", tag %u", wait->number);
 }
 
-static void word_cycle(wait_graph *graph, uint32_t start)
+static void word_cycle(wait_graph *graph, uint32_t member)
 {
+    uint32_t start = member;
+    for (uint32_t rank = member; (rank = graph->group_of[rank]->awaited) != member;)
+        start = RTE_MIN(start, rank);
     rte_write_format(&graph->line,
                      "a cycle of waits, and so a deadlock unless a message is on its way: rank %u",
                      start);
     uint32_t length = 1;
-    for (uint32_t rank = graph->awaited[start]; rank != start; rank = graph->awaited[rank])
+    for (uint32_t rank = start; (rank = graph->group_of[rank]->awaited) != start;)
         if (++length <= LONGEST_CYCLE_SHOWN)
             rte_write_format(&graph->line, " -> rank %u", rank);
     if (length > LONGEST_CYCLE_SHOWN)
         rte_write_format(&graph->line, " -> %u more", length - LONGEST_CYCLE_SHOWN);
     rte_write_format(&graph->line, " -> rank %u", start);
+}
+
+/* Returns whether there are any. */
+static bool word_unanswered(wait_graph *graph)
+{
+    uint32_t count = 0;
+    for (uint32_t rank = 0; rank < graph->job->size; rank++)
+        if (!graph->ranks[rank].answered)
+            graph->numbers[count++] = rank;
+    if (count == 0)
+        return false;
+    rte_write_format(&graph->line, "nothing is known of ");
+    word_ranks(graph, count);
+    rte_write_format(&graph->line, ": %s does not answer",
+                     rte_job_host(graph->job, graph->numbers[0]));
+    return true;
 }
 
 static void say_line(wait_graph *graph, void (*say)(void *, const char *), void *context)
@@ -230,15 +266,13 @@ bool rte_describe_waits(const rte_job *job, const rte_sighting *by_rank,
     wait_graph graph = { .job = job,
                          .ranks = by_rank,
                          .groups = rte_pool_alloc(&pool, job->size, sizeof(wait_group)),
-                         .awaited = rte_pool_alloc(&pool, job->size, sizeof(uint32_t)),
-                         .numbers = rte_pool_alloc(&pool, job->size, sizeof(uint32_t)),
-                         .walk_of = rte_pool_alloc(&pool, job->size, sizeof(uint32_t)) };
+                         .group_of = rte_pool_alloc(&pool, job->size, sizeof(wait_group *)),
+                         .numbers = rte_pool_alloc(&pool, job->size, sizeof(uint32_t)) };
     uint32_t cycle = RTE_NONE, unshown = 0;
-    if (!pool.failed) {
+    if (!pool.failed)
         find_groups(&graph, waiters);
-        link_groups(&graph);
-        cycle = find_cycle(&graph);
-    }
+    for (uint32_t i = 0; i < graph.group_count && cycle == RTE_NONE; i++)
+        cycle = find_cycle_from(&graph, &graph.groups[i]);
     for (uint32_t i = 0; i < graph.group_count; i++) {
         if (i < MOST_GROUPS_SHOWN) {
             word_group(&graph, &graph.groups[i]);
@@ -255,9 +289,13 @@ bool rte_describe_waits(const rte_job *job, const rte_sighting *by_rank,
         word_cycle(&graph, cycle);
         say_line(&graph, say, context);
     }
+    /* Or it would seem that nobody waits. */
+    bool is_unknown = !pool.failed && graph.group_count == 0 && word_unanswered(&graph);
+    if (is_unknown)
+        say_line(&graph, say, context);
     rte_writer_clear(&graph.line);
     rte_pool_clear(&pool);
-    return graph.group_count > 0;
+    return graph.group_count > 0 || is_unknown;
 }
 
 #endif

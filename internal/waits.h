@@ -4,7 +4,7 @@
 
 #include "internal/survey.h"
 
-/* Calls `say` with a few lines, however large the job. Returns whether any rank waits. */
+/* Calls `say` with a few lines, however large the job. Returns whether it had any to say. */
 bool rte_describe_waits(const rte_job *job, const rte_sighting *by_rank,
                         void (*say)(void *context, const char *line), void *context);
 

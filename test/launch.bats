@@ -65,6 +65,14 @@ has_only_named_descriptors() {
   [[ $(ls "/proc/$1/fd") == "$(printf '%s\n' 0 1 2 "$named" | sort)" ]]
 }
 
+@test "ranks on every host have the caller's umask, be it wider or narrower than a login's" {
+  for mask in 0002 0077; do
+    umask $mask
+    job 0 -n 2 sh -c umask
+    assert_repeats 2 $mask
+  done
+}
+
 @test "ranks inherit no blocked or ignored signal" {
   background env --ignore-signal=HUP,INT,QUIT,PIPE,CHLD,USR1 --block-signal=TERM,CHLD,USR2,ALRM \
     "$RTERUN" "${PLACEMENT[@]}" -n 1 grep -E '^Sig(Blk|Ign)' /proc/self/status
