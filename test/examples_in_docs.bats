@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The pages on rte.h: their commands print what they show, and their code is the examples' own.
+# The pages with examples: their commands print what they show, and their code is the examples' own.
 
 load helpers
 load api
@@ -42,4 +42,35 @@ check_page() {
 
 @test "tutorial.md" {
   check_page tutorial.md
+}
+
+# Takes out what differs from run to run: pids, times, sizes, padding and the order of lines.
+blurred() { sed -E 's/after [0-9]+ s//; s/-?[0-9]+[.:][0-9.:]+|[0-9]{2,}/N/g; s/ +/ /g; s/^ //; /^$/d' | sort; }
+
+# The commands $1 print what $2 shows. A time limit in them doubles with each try.
+prints_as_shown() {
+  output=$(in_time bash -c "${1/--timeout 2/--timeout $limit}" 2>&1 </dev/null) || true
+  limit=$((limit < 32 ? 2 * limit : limit))
+  [[ $(blurred <<<"$output") == "$(blurred <<<"$2")" ]]
+}
+
+@test "inspecting.md" {
+  local block commands lasting limit count=0
+  need_cluster
+  need_command jq
+  ln -s "$BUILD" build
+  blocks inspecting.md c | tr -d '\0' >deadlock.c
+  while read -r -d '' block; do
+    limit=1
+    commands=$(sed -n '/&$/d; s/^\$ //p' <<<"$block")
+    lasting=$(sed -n 's/^\$ \(.*\) &$/\1/p' <<<"$block")
+    [[ ! $lasting ]] || background bash -c "exec $lasting" </dev/null
+    eventually prints_as_shown "$commands" "$(grep -v '^\$ ' <<<"$block")"
+    if [[ $lasting ]]; then
+      kill "$LAUNCHER"
+      finish 143
+    fi
+    ((++count))
+  done < <(blocks inspecting.md console)
+  ((count > 0))
 }

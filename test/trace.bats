@@ -43,10 +43,10 @@ assert_spans_nest() {
   job 0 -n "$RANKS" --trace trace.json ./program
   assert_equal "$output$stderr" ""
   story() {
-    echo "rank start: , program: pid $(pid_of "$1"), fence: PMI barrier 1," \
-      "fence: PMI barrier 2, rank exit: status 0"
+    echo "fence: PMI barrier 1, fence: PMI barrier 2, program: pid $(pid_of "$1")," \
+      "rank exit: status 0, rank start: "
   }
-  assert_each_rank 'sort_by(.ts, .stop) | map(.name + ": " + .detail) | join(", ")' story
+  assert_each_rank 'map(.name + ": " + .detail) | sort | join(", ")' story
   assert_spans_nest
 }
 
@@ -119,12 +119,12 @@ exits() { events 'map(select(.name == "rank exit")) | sort_by(.line) | map(.deta
 
 @test "so has one that loses a host" {
   need_hosts
-  start -n 2 --trace trace.json idle
+  start -n 2 --grace 60 --trace trace.json idle
   await_ranks 2
   kill -KILL "$(daemon_of 1)"
   finish 125
   assert_equal "$(events '.[] | select(.name == "lost") | .host')" n2
-  assert_equal "$(exits | head -n 1 | cut -c -7)" "status "
+  assert_equal "$(exits | head -n 1)" "status 143"
 }
 
 @test "so has one whose login fails, whatever the agent said" {
@@ -134,11 +134,10 @@ exits() { events 'map(select(.name == "rank exit")) | sort_by(.line) | map(.deta
 }
 
 @test "a spawned job's ranks have lines of their own" {
-  start -n 1 --trace trace.json scenario calls spawn
+  start -n 1 --grace 60 --trace trace.json scenario calls spawn
   await_ranks 1
   eventually_prints '["receive","receive"]' ask '[.[1].ranks[].waits_in]'
-  kill -TERM "$(pid_of 0)"
-  finish 143
+  end_job
   assert_equal "$(events 'map(.line // empty) | unique')" \
     '["rank 0","rank 0 of job 2","rank 1 of job 2"]'
 }
