@@ -211,8 +211,9 @@ void rte_tracer_add_daemon(rte_tracer *tracer, uint32_t id)
     if (!tracer)
         return;
     traced_daemon *traced = rte_pool_alloc(&tracer->daemon->pool, 1, sizeof *traced);
-    if (!rte_daemon_check(tracer->daemon,
-                          traced && rte_table_set(&tracer->by_id, &id, sizeof id, traced)))
+    bool added = traced && rte_table_set(&tracer->by_id, &id, sizeof id, traced);
+    rte_daemon_check(tracer->daemon, added);
+    if (!added)
         return;
     traced->id = id;
     rte_list_append(&tracer->daemons, traced);

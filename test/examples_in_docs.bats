@@ -45,7 +45,9 @@ check_page() {
 }
 
 # Takes out what differs from run to run: pids, times, sizes, padding and the order of lines.
-blurred() { sed -E 's/after [0-9]+ s//; s/-?[0-9]+[.:][0-9.:]+|[0-9]{2,}/N/g; s/ +/ /g; s/^ //; /^$/d' | sort; }
+blurred() {
+  sed -E 's/after [0-9]+ s//; s/-?[0-9]+[.:][0-9.:]+|[0-9]{2,}/N/g; s/ +/ /g; s/^ //; /^$/d' | sort
+}
 
 # The commands $1 print what $2 shows. A time limit in them doubles with each try.
 prints_as_shown() {

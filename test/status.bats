@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # --status: the list of jobs, and one job's ranks.
 # variants: local ssh
-# shellcheck disable=SC2016,SC2154 # jq expands its own variables; `run` sets stderr
 
 load helpers
 load inspecting
@@ -20,6 +19,7 @@ table() {
     s/[0-9.]+ s [0-9.]+ MB/USAGE/'
 }
 
+usage_of() { rterun --status "$LAUNCHER" | awk -v rank="$1" '$1 == rank { print $6, $7, $8, $9 }'; }
 rows_of() { table | grep -E "^($1)[ .]"; }
 
 as_nobody() { env --chdir / setpriv --reuid 65534 --regid 65534 --clear-groups "$@"; }
@@ -124,16 +124,15 @@ rank 2 waits in a receive for $(sleeper 1), tag 7" table "$LAUNCHER"
      .[0].memory_kb < 65536, .[1].state]'
   kill -STOP "$(pid_of 1)"
   eventually is_stopped "$(pid_of 1)"
-  eventually_prints "$(awk -v tick="$(getconf CLK_TCK)" -v page="$(getconf PAGESIZE)" \
-    '{ printf "%.2f s %.1f MB", ($14 + $15) / tick, $24 * page / 2^20 }' "/proc/$(pid_of 1)/stat")" \
-    usage_of 1
+  local usage
+  usage=$(awk -v tick="$(getconf CLK_TCK)" -v page="$(getconf PAGESIZE)" \
+    '{ printf "%.2f s %.1f MB", ($14 + $15) / tick, $24 * page / 2^20 }' "/proc/$(pid_of 1)/stat")
+  eventually_prints "$usage" usage_of 1
   end_job
 }
 
-usage_of() { rterun --status "$LAUNCHER" | awk -v rank="$1" '$1 == rank { print $6, $7, $8, $9 }'; }
-
 @test "any bytes in the command leave the JSON valid, and the row one line" {
-  start -n 1 idle '"],\' $'a\nb\t' "" '%s%n[' é $'\xff\xc3'
+  start -n 1 idle $'"],\\' $'a\nb\t' "" '%s%n[' é $'\xff\xc3'
   await_ranks 1
   eventually_prints '["idle","\"],\\","a\nb\t","","%s%n[","\u00e9","\ufffd\ufffd"]' \
     ask -a '.[].command'

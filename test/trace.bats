@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # --trace and --verbose.
 # variants: local ssh radix2
-# shellcheck disable=SC2016,SC2154 # jq expands its own variables; `run` sets stderr
 
 load helpers
 load inspecting
@@ -54,7 +53,8 @@ assert_spans_nest() {
   need_hosts
   job 0 -n "$RANKS" --trace trace.json true
   for host in "${HOSTS[@]}"; do
-    assert_equal "$(events "map(select(.host == \"$host\" and .line == null) | .name + .ph) | sort")" \
+    assert_equal "$(events "map(select(.host == \"$host\" and (.line | not)) | .name + .ph)
+      | sort")" \
       '["daemon starti","logging ini","loginX","ranks exitedi","ranks startedi"]'
   done
   assert_equal "$(events '.[] | select(.name == "launch") | [.host, .detail]')" \
@@ -95,7 +95,8 @@ assert_spans_nest() {
   assert_contains "$output" " 100000 " " 200000 "
   # Nothing precedes the launcher, and nobody leaves a barrier before all are in it; give or take
   # the time that the job may have had.
-  assert_equal "$(events "($DEADLINE * 1e6) as \$slack"' | map(select(.name == "fence" and .line)) as $fences
+  assert_equal "$(events "($DEADLINE * 1e6) as \$slack"'
+    | map(select(.name == "fence" and .line)) as $fences
     | [($fences | length), (map(.ts) | min) > -$slack, (map(.stop) | max) < 2 * $slack,
        ($fences | map(.ts) | max) < ($fences | map(.stop) | min) + $slack]')" \
     "[$RANKS,true,true,true]"

@@ -1,7 +1,6 @@
 #!/usr/bin/env bats
 # Who waits for whom, on SIGQUIT and on --timeout. unit/test_waits.c has the fine points.
 # variants: local ssh
-# shellcheck disable=SC2016,SC2154 # the ranks expand their own variables; `run` sets stderr
 
 load helpers
 load inspecting
