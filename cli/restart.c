@@ -9,6 +9,8 @@
 #include "internal/snapshot.h"
 #include "internal/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
@@ -74,6 +76,19 @@ static bool has_new_hosts(const rte_draft *draft)
            options->spec.policy.rankfile_text || rte_has_allocation();
 }
 
+/* Standing daemons have been reached already, and new hosts are real unless said otherwise. */
+static bool no_longer_applies(const rte_draft *draft, const char *name)
+{
+    static const char *const of_reaching[] = { "--launch-agent",  "--emulate",
+                                               "--remote-rterun", "--direct",
+                                               "--host-timeout",  "--launch-retries",
+                                               "--share-names" };
+    for (size_t i = 0; i < RTE_COUNT(of_reaching); i++)
+        if (draft->options->action == RTE_ACTION_ATTACH && strcmp(name, of_reaching[i]) == 0)
+            return true;
+    return strcmp(name, "--emulate") == 0 && draft->options->spec.hosts.count;
+}
+
 /* Whether the command line has given this setting, in any of its spellings. */
 static bool is_overridden(const rte_draft *draft, const char *name)
 {
@@ -125,6 +140,7 @@ static rte_status write_job_options(rte_draft *draft, const rte_manifest *manife
         if (rte_words_split(&words, manifest->command.options.items[i], draft->pool, draft->error))
             return draft->error->status;
         if (words.count == 0 || is_overridden(draft, words.items[0]) ||
+            no_longer_applies(draft, words.items[0]) ||
             (pinned && strcmp(words.items[0], "--rank-by") == 0))
             continue;
         if (words.count == 2 && strcmp(words.items[0], "--map-by") == 0)
@@ -226,6 +242,7 @@ static void write_snapshot_row(rte_writer *text, const char *directory, uint32_t
     rte_pool pool = { 0 };
     rte_snapshot snapshot;
     rte_error fault = { .status = RTE_OK };
+    size_t row_start = text->size;
     rte_write_format(text, "%8u  ", sequence);
     if (rte_snapshot_load(directory, sequence, &pool, &snapshot, &fault) == RTE_OK) {
         const rte_manifest *manifest = &snapshot.manifest;
@@ -241,6 +258,9 @@ static void write_snapshot_row(rte_writer *text, const char *directory, uint32_t
                      : fault.status == RTE_ELOST ? "damaged: "
                                                  : "unusable: ",
                      fault.text);
+    if (snapshot.path && faccessat(AT_FDCWD, snapshot.path, F_OK, AT_SYMLINK_NOFOLLOW) != 0 &&
+        errno == ENOENT)
+        text->size = row_start; /* its job has removed it meanwhile */
     rte_pool_clear(&pool);
 }
 

@@ -201,9 +201,10 @@ static bool take_wish(rte_ctx *ctx)
     rte_progress(ctx);
     if (!ctx->wish || !ctx->wish->done)
         return false;
+    bool granted = ctx->wish->status == RTE_OK;
     rte_cancel(ctx, ctx->wish);
     ctx->wish = rte_ask(ctx, RTE_ASK_WISH, NULL);
-    return true;
+    return granted;
 }
 
 rte_status rte_checkpoint_wanted(rte_ctx *ctx, bool *wanted)

@@ -253,8 +253,27 @@ static void serve_stored(const archive_question *question, rte_reader *fields)
         refuse_out_of_turn(question);
         return;
     }
+    /* A host may see the draft and yet write elsewhere, as through an overlay. */
+    const rte_snapshot *draft = &question->archive->draft;
+    if (!rte_state_is_there(draft->path, question->asker.rank, draft->manifest.compression)) {
+        send_outcome(question, &(rte_error){ RTE_ENOTFOUND, "the directory is not shared" });
+        return;
+    }
     note_stored(question->archive, question->asker.rank, digest);
     send_outcome(question, NULL);
+}
+
+/* One that a restart has had to give up would not fit the ranks' hosts. */
+static void leave_out_policy(rte_strings *options, rte_pool *pool)
+{
+    rte_strings all = *options;
+    *options = (rte_strings){ 0 };
+    for (size_t i = 0; i < all.count; i++)
+        if (!rte_starts_with(all.items[i], "--map-by ") &&
+            !rte_starts_with(all.items[i], "--rank-by ") &&
+            !rte_starts_with(all.items[i], "--bind-to "))
+            rte_strings_add(options, pool, all.items[i]);
+    needed(pool->failed ? NULL : pool);
 }
 
 static void serve_commit(const archive_question *question, rte_reader *fields)
@@ -262,6 +281,9 @@ static void serve_commit(const archive_question *question, rte_reader *fields)
     archivist *archive = question->archive;
     const char *directory = archive->plan->directory;
     rte_manifest *manifest = &archive->draft.manifest;
+    bool has_policy = rte_read_u32(fields);
+    if (!has_policy)
+        leave_out_policy(&manifest->command.options, &archive->draft_pool);
     for (uint32_t rank = 0; rank < manifest->size; rank++) {
         const char *user = rte_read_optional_string(fields), *host = rte_read_string(fields);
         manifest->ranks[rank].host =
@@ -284,12 +306,11 @@ static void serve_commit(const archive_question *question, rte_reader *fields)
     }
     rte_writer saved = rte_body_of(manifest->sequence);
     tell_launcher(archive, RTE_ARCHIVE_SAVED, &saved, (rte_bytes){ 0 });
-    send_outcome(question, NULL);
-    rte_link_flush(archive->link); /* the ranks go on while we tidy up */
-    archive->draft.path = NULL;
-    end_draft(archive);
     rte_snapshots_prune(directory, archive->plan->keep, archive->source.manifest.sequence,
                         archive->first_since_source);
+    send_outcome(question, NULL);
+    rte_link_flush(archive->link); /* the ranks go on while the old files are removed */
+    end_draft(archive);
 }
 
 /* Going on from a snapshot */

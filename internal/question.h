@@ -31,7 +31,7 @@ typedef enum rte_question {
     RTE_ASK_WISH,        /* : once a signal has asked for a checkpoint */
     RTE_ASK_DRAFT,       /* : its directory, rte_compression */
     RTE_ASK_STORED,      /* the digest of the file that the asker has put there itself : */
-    RTE_ASK_COMMIT,      /* (the launcher adds each rank's host and program) : */
+    RTE_ASK_COMMIT,      /* (the launcher adds how the ranks are placed) : */
     RTE_ASK_FIND_STATE,  /* : the directory to go on from, rte_compression, the asker's digest */
     RTE_ASK_OPEN_STATE,  /* whether to write : once it is the asker's turn */
     RTE_ASK_STATE_PIECE, /* bytes to write : bytes that were read */

@@ -4,6 +4,7 @@
 #ifndef RTE_MINIMAL
 
 #include "internal/archivist.h"
+#include "internal/cluster.h"
 #include "internal/process.h"
 #include "internal/trace.h"
 
@@ -71,6 +72,14 @@ static void announce_restart(const rte_recovery *recovery, uint32_t snapshot)
                  restarts_done(recovery), recovery->spec.recovery.max_restarts);
 }
 
+static bool has_lost_every_host(const rte_cluster *cluster)
+{
+    for (uint32_t i = 0; i < cluster->roster_size; i++)
+        if (!cluster->roster[i]->host.lost && cluster->roster[i]->slots != 0)
+            return false;
+    return cluster->roster_size > 0;
+}
+
 static bool may_restart(rte_run *run)
 {
     if (run->cause != RTE_FAILED && run->cause != RTE_CRASHED)
@@ -81,7 +90,11 @@ static bool may_restart(rte_run *run)
     else if (run->restarts_left && !run->keeps_input)
         rte_run_tell(run, "cannot restart: the job's stdin was over %d MB, too much to keep",
                      RTE_MAX_INPUT_COPY >> 20);
-    return run->restarts_left && run->keeps_input;
+    else if (run->restarts_left && has_lost_every_host(run->launcher->cluster))
+        rte_run_tell(run, "cannot restart: no host is left");
+    else
+        return run->restarts_left;
+    return false;
 }
 
 bool rte_recovery_restart(rte_run *run)
@@ -160,6 +173,8 @@ bool rte_recovery_take_signal(rte_run *run, int signal)
 
 static void write_places(rte_writer *fields, const rte_launch *launch)
 {
+    const rte_policy *policy = &launch->spec.policy;
+    rte_write_u32(fields, policy->map_by || policy->rank_by || policy->bind_to);
     for (uint32_t rank = 0; rank < launch->placement.size; rank++) {
         rte_place place = launch->placement.places[rank];
         const rte_host *host = rte_cluster_host(launch->run->launcher->cluster, place.host);

@@ -161,12 +161,22 @@ void rte_drafts_discard(const char *directory)
     rte_pool_clear(&pool);
 }
 
-static bool holds_only_its_own(const char *snapshot, rte_pool *pool)
+static bool is_in_manifest(const char *name, const rte_manifest *manifest)
+{
+    if (!rte_starts_with(name, RTE_STATE_FILE_PREFIX))
+        return strcmp(name, MANIFEST_NAME) == 0;
+    uint32_t rank = (uint32_t)strtoul(name + strlen(RTE_STATE_FILE_PREFIX), NULL, 10);
+    char own[RTE_STATE_NAME_MAX];
+    rte_state_name(own, rank, manifest->compression);
+    return rank < manifest->size && strcmp(name, own) == 0;
+}
+
+static bool holds_only_its_own(const rte_snapshot *snapshot, rte_pool *pool)
 {
     rte_strings names;
-    bool only_own = list_directory(snapshot, pool, &names);
+    bool only_own = list_directory(snapshot->path, pool, &names);
     for (size_t i = 0; i < names.count; i++)
-        only_own = only_own && is_snapshot_file(names.items[i]);
+        only_own = only_own && is_in_manifest(names.items[i], &snapshot->manifest);
     return only_own;
 }
 
@@ -184,13 +194,11 @@ void rte_snapshots_prune(const char *directory, uint32_t keep, uint32_t went_bac
             continue;
         }
         if (rte_snapshot_load(directory, all.items[i], &pool, &old, &ignored) != RTE_OK ||
-            !holds_only_its_own(old.path, &pool))
+            !holds_only_its_own(&old, &pool))
             continue;
         const char *draft = rte_draft_begin(directory, &pool, &ignored);
-        if (draft) {
+        if (draft)
             rename(old.path, draft); /* a symbolic link cannot take a directory's place */
-            discard_draft(draft, &pool);
-        }
     }
     rte_pool_clear(&pool);
 }

@@ -53,9 +53,9 @@ const char *rte_draft_begin(const char *directory, rte_pool *pool, rte_error *er
 rte_status rte_draft_commit(const char *directory, const char *draft, const rte_manifest *manifest,
                             rte_error *error);
 void rte_drafts_discard(const char *directory);
-/* Removes those that are older than the newest `keep`. Any that a restart has passed over, which
- * lie between `went_back_to` and `first_since`, do not count among these. One that somebody has
- * added a file to stays. */
+/* Makes drafts again of those that are older than the newest `keep`, which is quick. Any that a
+ * restart has passed over, which lie between `went_back_to` and `first_since`, do not count among
+ * these. One that somebody has added a file to stays. */
 void rte_snapshots_prune(const char *directory, uint32_t keep, uint32_t went_back_to,
                          uint32_t first_since);
 

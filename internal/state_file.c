@@ -49,13 +49,28 @@ static bool start_filter(rte_state_file *state, rte_pool *pool)
     return pid > 0;
 }
 
+void rte_state_name(char name[RTE_STATE_NAME_MAX], uint32_t rank, rte_compression compression)
+{
+    static const char suffixes[][8] = { [RTE_GZIP] = ".gz", [RTE_ZSTD] = ".zst" };
+    snprintf(name, RTE_STATE_NAME_MAX, RTE_STATE_FILE_PREFIX "%u%s", rank, suffixes[compression]);
+}
+
+bool rte_state_is_there(const char *snapshot, uint32_t rank, rte_compression compression)
+{
+    char name[RTE_STATE_NAME_MAX];
+    rte_state_name(name, rank, compression);
+    rte_pool pool = { 0 };
+    const char *path = rte_pool_format(&pool, "%s/%s", snapshot, name);
+    bool is_there = path && access(path, R_OK) == 0;
+    rte_pool_clear(&pool);
+    return is_there;
+}
+
 void rte_state_open(rte_state_file *state, const char *snapshot, uint32_t rank,
                     rte_compression compression, bool writing)
 {
-    static const char suffixes[][8] = { [RTE_GZIP] = ".gz", [RTE_ZSTD] = ".zst" };
     *state = (rte_state_file){ .compression = compression, .writing = writing, .socket = -1 };
-    snprintf(state->name, sizeof state->name, RTE_STATE_FILE_PREFIX "%u%s", rank,
-             suffixes[compression]);
+    rte_state_name(state->name, rank, compression);
     rte_pool pool = { 0 };
     const char *path = rte_pool_format(&pool, "%s/%s", snapshot, state->name);
     int flags = O_CLOEXEC | (writing ? O_WRONLY | O_CREAT | O_TRUNC : O_RDONLY | O_NONBLOCK);

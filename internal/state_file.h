@@ -13,8 +13,10 @@
 
 #define RTE_STATE_FILE_PREFIX "rank-"
 
+enum { RTE_STATE_NAME_MAX = 32 };
+
 typedef struct rte_state_file {
-    char name[32];
+    char name[RTE_STATE_NAME_MAX];
     rte_compression compression;
     bool writing;
     int file;
@@ -24,6 +26,10 @@ typedef struct rte_state_file {
     uint64_t flushed;
     rte_error failure; /* the first; after it, reading and writing do nothing */
 } rte_state_file;
+
+void rte_state_name(char name[RTE_STATE_NAME_MAX], uint32_t rank, rte_compression compression);
+/* Whether this process could read the file. */
+bool rte_state_is_there(const char *snapshot, uint32_t rank, rte_compression compression);
 
 /* Whether or not it fails, the file must be closed. */
 void rte_state_open(rte_state_file *state, const char *snapshot, uint32_t rank,
