@@ -36,6 +36,6 @@ $(BUILD)/tsan/api/scenario: FORCE
 
 $(BUILD)/api/beside-%: test/api/beside_mpi.c $(BUILD)/librte.a
 	@mkdir -p $(@D)
-	$(call mpicc,$*) $(CFLAGS) $(BUILD)/librte.a $(RTE_LIBS) $(LDLIBS)
+	$(call mpicc,$*) $(CHOICES) $(CFLAGS) $(BUILD)/librte.a $(RTE_LIBS) $(LDLIBS)
 
 -include $(wildcard $(BUILD)/obj/examples/minimpi/*.d $(SCENARIOS:.o=.d))

@@ -3,8 +3,10 @@
 
 #include <err.h>
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static rte_ctx *rte;
 
@@ -13,6 +15,24 @@ static void check(rte_status status)
     if (status != RTE_OK)
         errx(1, "%s", rte_last_error(rte));
 }
+
+#ifndef RTE_MINIMAL
+/* Adds up the sums of all its runs. Rank 1 of the first is killed once that is saved. */
+static int add_to_saved(int rank, int sum)
+{
+    int total = 0;
+    size_t size;
+    rte_status status = rte_restore(rte, &total, sizeof total, &size);
+    check(status == RTE_ENOTFOUND ? RTE_OK : status);
+    total += sum;
+    check(rte_checkpoint(rte, &total, sizeof total));
+    if (status == RTE_ENOTFOUND && rank == 1)
+        raise(SIGKILL);
+    while (status == RTE_ENOTFOUND)
+        pause();
+    return total;
+}
+#endif
 
 int main(int argc, char **argv)
 {
@@ -29,6 +49,10 @@ int main(int argc, char **argv)
     check(rte_put(rte, RTE_SCOPE_JOB, "MPI rank", rte_int_value(rank)));
     check(rte_fence(rte, NULL));
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+#ifndef RTE_MINIMAL
+    if (argc > 2 && strcmp(argv[2], "saving") == 0)
+        sum = add_to_saved(rank, sum);
+#endif
     const rte_peer *self = rte_self(rte);
     rte_name next = { self->name.job, (self->name.rank + 1) % self->job_size };
     rte_value value;
