@@ -17,7 +17,7 @@ static const char *unquote_escapes(const char *in, char **out)
     for (; *in && *in != '\''; in++) {
         bool escapes = *in == '\\' && in[1] && strchr("nr\\'", in[1]);
         in += escapes;
-        *(*out)++ = !escapes ? *in : *in == 'n' ? '\n' : *in == 'r' ? '\r' : *in;
+        *(*out)++ = (char)(!escapes ? *in : *in == 'n' ? '\n' : *in == 'r' ? '\r' : *in);
     }
     return in;
 }

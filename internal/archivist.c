@@ -123,8 +123,8 @@ static void give_turns(archivist *archive)
 /* Those of one rank, or with RTE_ANY_RANK all. */
 static void drop_streams(archivist *archive, uint32_t rank)
 {
-    rte_list *lists[] = { &archive->queue, &archive->streams };
-    for (size_t is_open = 0; is_open < RTE_COUNT(lists); is_open++)
+    rte_list *lists[] = { [false] = &archive->queue, [true] = &archive->streams };
+    for (int is_open = false; is_open <= true; is_open++)
         RTE_EACH(state_stream, stream, lists[is_open]) {
             if (rank != RTE_ANY_RANK && rank != stream->opening.asker.rank)
                 continue;

@@ -74,7 +74,7 @@ rte_status rte_snapshots_list(const char *directory, rte_pool *pool, rte_sequenc
 rte_status rte_snapshot_load(const char *directory, uint32_t sequence, rte_pool *pool,
                              rte_snapshot *snapshot, rte_error *error)
 {
-    snapshot->path = snapshot_path(pool, directory, sequence);
+    *snapshot = (rte_snapshot){ .path = snapshot_path(pool, directory, sequence) };
     const char *name =
         snapshot->path ? rte_pool_format(pool, "%s/" MANIFEST_NAME, snapshot->path) : NULL;
     rte_bytes text = name ? rte_map_file(name) : (rte_bytes){ 0 };

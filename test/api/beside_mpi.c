@@ -26,11 +26,12 @@ static int add_to_saved(int rank, int sum)
     check(status == RTE_ENOTFOUND ? RTE_OK : status);
     total += sum;
     check(rte_checkpoint(rte, &total, sizeof total));
-    if (status == RTE_ENOTFOUND && rank == 1)
+    if (status == RTE_OK)
+        return total;
+    if (rank == 1)
         raise(SIGKILL);
-    while (status == RTE_ENOTFOUND)
+    for (;;)
         pause();
-    return total;
 }
 #endif
 
