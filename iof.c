@@ -27,6 +27,10 @@ enum {
     /* All of a user's pipes share 64 MB. */
     MAX_WIDE_PIPES = 16,
     MOST_LINGERING_OUTPUT = 4 * 1024 * 1024,
+    /* A rank that writes its lines in crumbs is left to pile some up. */
+    CRUMBS_BEFORE_A_NAP = 8,
+    CRUMB_SIZE = 2048,
+    NAP_MS = 1,
     /* A prompt must be on the screen within half a second. */
     IDLE_LINE_MS = 450,
     /* Enough to empty the largest pipe, or a terminal, which gives little at a time. */
@@ -40,9 +44,9 @@ typedef struct output_stream {
     uint32_t which;
     int fd;
     bool stalled, widened;
-    bool
-        cut_by_stdio; /* the held text is where a full stdio buffer ended, so the rest is to come */
-    rte_watch readable, idle;
+    uint32_t crumbs;   /* small reads in a row that have ended within a line */
+    bool cut_by_stdio; /* the held text is where a full stdio buffer ended, so more is to come */
+    rte_watch readable, idle, nap;
     rte_writer held; /* empty, or room for a header and then the start of a line */
 } output_stream;
 
@@ -180,6 +184,7 @@ static void close_stream(output_stream *stream)
     unstall(stream);
     rte_watch_stop(&stream->readable);
     rte_watch_stop(&stream->idle);
+    rte_watch_stop(&stream->nap);
     rte_close(&stream->fd);
     forget_held(stream);
     rte_writer_clear(&stream->held);
@@ -195,6 +200,7 @@ static bool read_stream(output_stream *stream)
     stream->widened |= size == READ_SIZE;
     if (size > 0) {
         send_whole_lines(stream, text, (size_t)size);
+        stream->crumbs = size < CRUMB_SIZE && held_size(stream) ? stream->crumbs + 1 : 0;
     } else if (size == 0 || errno != EAGAIN) { /* a terminal ends with EIO */
         release_held(stream);
         close_stream(stream);
@@ -219,11 +225,19 @@ static bool may_read(output_stream *stream)
     return iof->long_writer == stream;
 }
 
+static void on_nap_over(void *context)
+{
+    output_stream *stream = context;
+    rte_daemon_check(stream->iof->job->daemon, rte_watch_start(&stream->readable));
+}
+
 static void on_stream_readable(void *context)
 {
     output_stream *stream = context;
     if (may_read(stream)) {
-        read_stream(stream);
+        if (read_stream(stream) && stream->crumbs >= CRUMBS_BEFORE_A_NAP &&
+            rte_watch_after(&stream->nap, NAP_MS))
+            rte_watch_stop(&stream->readable);
         return;
     }
     rte_watch_stop(&stream->readable);
@@ -418,6 +432,7 @@ void rte_iof_attach(rte_iof *iof, uint32_t local, const int fds[3])
         rte_watch_init(&stream->readable, daemon->base, stream->fd, EV_READ | EV_PERSIST,
                        on_stream_readable, stream);
         rte_watch_init(&stream->idle, daemon->base, -1, 0, on_stream_idle, stream);
+        rte_watch_init(&stream->nap, daemon->base, -1, 0, on_nap_over, stream);
         rte_daemon_check(daemon, stream->fd < 0 || rte_watch_start(&stream->readable));
     }
     input_reader *reader = reader_of(iof, local);

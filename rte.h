@@ -286,10 +286,10 @@ typedef struct rte_introduction {
 rte_status rte_unpack_peers(rte_ctx *ctx, rte_buffer *buffer, rte_introduction **peers,
                             size_t *count);
 
-/* ---- Checkpoints, for a job under `rterun --checkpoint-dir`; RTE_MINIMAL leaves them out ----
+/* ---- Checkpoints, for a job under `rterun --checkpoint-dir` ----
  *
  * Only the ranks' states are saved: not keys, names, files, or messages on their way. The context's
- * time-out does not apply to these calls. */
+ * time-out does not apply to these calls. With RTE_MINIMAL no job has a checkpoint directory. */
 
 /* A collective of the whole job, which saves each rank's bytes in a new snapshot. All get the same
  * result: RTE_OK once it is whole and on disk, RTE_ENOTFOUND if the job has no checkpoint

@@ -6,8 +6,7 @@ test-programs: examples api-programs
 
 LINK_WITH_RTE = mkdir -p $(@D) && $(LINK) -o $@ $^ $(RTE_LIBS) $(LDLIBS)
 
-EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(filter-out $(if $(filter 1,$(MINIMAL)),%/heat.c), \
-                                       $(wildcard examples/*.c)))
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,$(wildcard examples/*.c))
 
 examples: $(EXAMPLES) $(BUILD)/examples/mpicc
 

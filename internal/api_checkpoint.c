@@ -5,7 +5,28 @@
  */
 #include "internal/context.h"
 
-#ifndef RTE_MINIMAL
+#ifdef RTE_MINIMAL
+
+rte_status rte_checkpoint(rte_ctx *ctx, const void *state, size_t size)
+{
+    (void)state, (void)size;
+    return rte_fail(&ctx->error, RTE_ENOTFOUND, "this build has no checkpoints (RTE_MINIMAL)");
+}
+
+rte_status rte_restore(rte_ctx *ctx, void *state, size_t room, size_t *size)
+{
+    *size = 0;
+    return rte_checkpoint(ctx, state, room);
+}
+
+rte_status rte_checkpoint_wanted(rte_ctx *ctx, bool *wanted)
+{
+    (void)ctx;
+    *wanted = false;
+    return RTE_OK;
+}
+
+#else
 
 #include "internal/archivist.h"
 #include "internal/state_file.h"

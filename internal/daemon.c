@@ -8,6 +8,7 @@
 #include "internal/pmix_host.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -198,7 +199,22 @@ void rte_daemon_take_process(rte_daemon *daemon)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
     /* hwloc's plug-ins cost milliseconds, and one of them probes X displays. */
     setenv("HWLOC_PLUGINS_PATH", "", 1);
+#ifdef __GLIBC__
+    /* Long lines and large collectives come again and again, and fresh pages cost more than the
+     * copying. rte_daemon_trim() gives back what is kept for that. */
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
     daemon->owns_process = true;
+}
+
+void rte_daemon_trim(const rte_daemon *daemon)
+{
+    (void)daemon;
+#ifdef __GLIBC__
+    if (daemon->owns_process && !daemon->jobs.first)
+        malloc_trim(0);
+#endif
 }
 
 rte_status rte_daemon_run(rte_daemon *daemon)

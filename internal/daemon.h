@@ -72,6 +72,9 @@ void rte_daemon_free(rte_daemon *daemon);
  * becomes a subreaper, which lets it clean up after a killed keeper. */
 void rte_daemon_take_process(rte_daemon *daemon);
 
+/* If no job is left, gives the memory that they used back to the system. */
+void rte_daemon_trim(const rte_daemon *daemon);
+
 /* Serves until it is stopped. Anything but RTE_OK is explained in daemon->error. */
 rte_status rte_daemon_run(rte_daemon *daemon);
 void rte_daemon_stop(rte_daemon *daemon);

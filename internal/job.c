@@ -214,6 +214,7 @@ void rte_on_forget(rte_delivery *delivery)
 {
     rte_service_bid_farewell(delivery->job);
     rte_job_free(delivery->job);
+    rte_daemon_trim(delivery->daemon);
 }
 
 void rte_job_free(rte_job *job)

@@ -56,11 +56,11 @@ struct rte_job {
     rte_list unreported; /* ranks that have exited, but whose output is still to go */
     rte_writer exits;    /* for the next RTE_MSG_EXITED */
     rte_watch exits_due;
-    bool stopped; /* by SIGSTOP */
-    int64_t resumed_at;
-    bool told_to_end;
-    bool ending;      /* it has been told to, or has to */
     rte_list surveys; /* on the launcher */
+    int64_t resumed_at;
+    bool stopped; /* by SIGSTOP */
+    bool told_to_end;
+    bool ending; /* it has been told to, or has to */
     bool no_process_left, done;
     rte_pool pool;
 };

@@ -138,9 +138,9 @@ static void send_launch(rte_launch *launch)
     spec.hosts = (rte_host_list){ 0 };
     spec.policy = (rte_policy){ 0 };
     spec.recovery = (rte_recovery_spec){ 0 };
-    rte_trace_here(run->launcher->daemon, "launch", RTE_INSTANT, "job %u, %u ranks on %u host%s",
-                   launch->number, launch->placement.size, launch->busy_count,
-                   launch->busy_count == 1 ? "" : "s");
+    rte_trace_here(run->launcher->daemon, "launch", RTE_INSTANT, "job %u, %u rank%s on %u host%s",
+                   launch->number, launch->placement.size, launch->placement.size == 1 ? "" : "s",
+                   launch->busy_count, launch->busy_count == 1 ? "" : "s");
     rte_writer body = { 0 };
     char name[RTE_PMI_NAME_MAX];
     rte_pmi_name_job(id_of_launch(launch), name);

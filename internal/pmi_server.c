@@ -279,8 +279,9 @@ static void on_barrier_done(void *context, const rte_coll_key *key, rte_bytes ne
     rte_trace_fence(job, server->barriers_done);
     for (uint32_t local = 0; local < job->local_count; local++) {
         const rte_rank *rank = &job->ranks[local];
-        rte_trace_rank(job, rank->rank, "fence", rank->entered_us, "PMI barrier %u",
-                       rank->barriers);
+        if (!rank->exited)
+            rte_trace_rank(job, rank->rank, "fence", rank->entered_us, "PMI barrier %u",
+                           rank->barriers);
         grant_pmi(&server->clients[local], NULL);
     }
 }

@@ -71,7 +71,10 @@ void rte_run_tell(rte_run *run, const char *format, ...)
 static void fail_for_time(rte_run *run)
 {
     rte_error why;
-    rte_fail(&why, RTE_ETIMEDOUT, "the job timed out after %g s", run->timeout_ms / 1000.0);
+    char awaited[256] = "";
+    bool is_starting = rte_launcher_describe_wait(run->launcher, awaited, sizeof awaited);
+    rte_fail(&why, RTE_ETIMEDOUT, "the job timed out after %g s%s%s", run->timeout_ms / 1000.0,
+             is_starting ? "\n" : "", awaited);
     rte_run_fail(run, RTE_EXIT_TIMEOUT, RTE_FATAL, why.text);
 }
 

@@ -88,11 +88,11 @@ typedef struct rte_spec {
     uint32_t file_mask; /* the umask for ranks and their output files, if `has_file_mask` */
     bool has_file_mask;
 
+    bool is_restart; /* its output files are added to */
     bool keep_going;
     uint32_t grace_ms;
     uint32_t timeout_ms; /* 0: none */
     rte_recovery_spec recovery;
-    bool is_restart; /* its output files are added to */
 
     rte_name parent;          /* who spawned it; job 0 if nobody did */
     rte_bytes parent_keys;    /* the records of that job, if it spawned through rte.h */
