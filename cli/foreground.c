@@ -3,7 +3,7 @@
 
 #include "cli/console.h"
 #include "cli/display.h"
-#include "internal/trace.h"
+#include "internal/tracer.h"
 
 #include <errno.h>
 #include <signal.h>

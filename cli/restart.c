@@ -14,6 +14,8 @@
 #include <inttypes.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 /* Choosing */
@@ -34,6 +36,18 @@ static uint32_t cut_sequence(char *directory)
         return 0;
     *colon = '\0';
     return sequence;
+}
+
+/* Whoever can write a manifest chooses what is run. NFS gives what root writes to nobody. */
+static bool is_trusted(const rte_snapshot *snapshot)
+{
+    enum { NOBODY = 65534, NFS_MAGIC = 0x6969 };
+    struct stat status;
+    struct statfs system;
+    return stat(snapshot->path, &status) == 0 &&
+           (status.st_uid == geteuid() || status.st_uid == 0 ||
+            (status.st_uid == NOBODY && geteuid() == 0 && statfs(snapshot->path, &system) == 0 &&
+             system.f_type == NFS_MAGIC));
 }
 
 static rte_status choose_origin(rte_draft *draft, rte_snapshot *snapshot)
@@ -57,6 +71,11 @@ static rte_status choose_origin(rte_draft *draft, rte_snapshot *snapshot)
                      : rte_fail(error, RTE_EINVAL, "%s has no snapshot to restart from", directory);
     if (status != RTE_OK)
         return status;
+    if (options->action != RTE_ACTION_DRY_RUN && !is_trusted(snapshot))
+        return rte_fail(error, RTE_EINVAL,
+                        "%s belongs to another user\n"
+                        "read its command with --dry-run, and if you trust it restart from a copy",
+                        snapshot->path);
     if (options->warnings.count)
         note_passed_over(options, rte_pool_format(draft->pool, "going back to snapshot %u",
                                                   snapshot->manifest.sequence));

@@ -7,7 +7,7 @@
 #ifndef RTE_MINIMAL
 
 #include "cli/json.h"
-#include "internal/trace.h"
+#include "internal/tracer.h"
 
 #include <errno.h>
 #include <fcntl.h>

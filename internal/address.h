@@ -1,16 +1,10 @@
-/* address.h - this host's names and addresses. Asks no name server, which could be slow or down. */
+/* address.h - numeric addresses, and TCP sockets at them. */
 #ifndef RTE_ADDRESS_H
 #define RTE_ADDRESS_H
 
-#include "internal/map.h"
-#include "internal/table.h"
+#include "internal/base.h"
 
 #include <netinet/in.h>
-
-/* Returns a cluster whose host 0 is this host, under all its names and addresses, or NULL when out
- * of memory. They are kept in `names`, an empty table that the caller clears afterwards. With NULL
- * it has none. */
-rte_cluster *rte_cluster_here(rte_table *names);
 
 typedef union rte_address {
     struct sockaddr any;
@@ -20,6 +14,8 @@ typedef union rte_address {
 
 /* Reads a numeric address of either family. */
 bool rte_address_parse(const char *text, uint16_t port, rte_address *address);
+/* Writes one. Returns false for NULL, or for another family. */
+bool rte_address_text(const struct sockaddr *address, char text[INET6_ADDRSTRLEN]);
 
 /* Starts to listen, without blocking, where other hosts are likeliest to reach us. Returns the
  * socket, or -1. */

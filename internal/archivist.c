@@ -6,6 +6,7 @@
 
 #ifndef RTE_MINIMAL
 
+#include "internal/list.h"
 #include "internal/process.h"
 #include "internal/question.h"
 #include "internal/snapshot.h"

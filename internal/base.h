@@ -61,6 +61,11 @@ bool rte_parse_u32(const char *text, uint32_t max, uint32_t *value);
 /* Writes two digits for each byte, and a NUL. */
 void rte_hex(char *text, const uint8_t *bytes, size_t size);
 
+/* The two halves of a job id. */
+#define RTE_JOB_ID(family, number) ((uint64_t)(family) << 32 | (number))
+#define RTE_FAMILY_OF(job) ((uint32_t)((job) >> 32))
+#define RTE_NUMBER_OF(job) ((uint32_t)(job))
+
 /* In a pattern: a process of any job. */
 #define RTE_ANY_JOB UINT64_MAX
 

@@ -11,6 +11,7 @@
 #include "internal/keys.h"
 #include "internal/list.h"
 #include "internal/question.h"
+#include "internal/spec.h"
 #include "internal/table.h"
 
 struct rte_request {

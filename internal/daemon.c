@@ -122,13 +122,6 @@ void rte_daemon_send(rte_daemon *daemon, uint32_t destination, rte_message_type 
     rte_daemon_send_data(daemon, destination, type, body, (rte_bytes){ 0 });
 }
 
-rte_writer rte_body_of(uint32_t number)
-{
-    rte_writer body = { 0 };
-    rte_write_u32(&body, number);
-    return body;
-}
-
 static void send_collective(void *context, uint32_t neighbour, rte_bytes note, rte_bytes data)
 {
     rte_writer body = rte_body_of(RTE_NUMBER_OF(rte_coll_newest_job(note)));

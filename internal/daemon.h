@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 
 typedef struct rte_job rte_job;
+struct rte_event;
 
 /* Any daemon of the tree, as this one knows it. */
 typedef struct rte_member {
@@ -31,7 +32,8 @@ typedef struct rte_daemon {
     rte_router router;
     rte_member *members; /* router.size of them */
     rte_coll coll;
-    struct rte_launcher *launcher; /* on daemon 0 */
+    struct rte_launcher *launcher; /* on daemon 0, as are its hooks */
+    const struct rte_launcher_hooks *launcher_hooks;
 
     rte_list lifelines, direct_links;
     rte_watch heartbeat;
@@ -46,7 +48,9 @@ typedef struct rte_daemon {
 
     int64_t born_us;
     rte_writer events;         /* for a trace, until the launcher asks for them */
-    struct rte_tracer *tracer; /* on the launcher, if there is a trace */
+    struct rte_tracer *tracer; /* on the launcher, if there is a trace; and who takes it */
+    void (*event_sink)(void *context, const struct rte_event *event);
+    void *event_context;
 
     struct rte_pmix *pmix;
     int door;         /* for the ranks of an external job, until it has been launched; or -1 */
@@ -96,8 +100,6 @@ void rte_daemon_send_data(rte_daemon *daemon, uint32_t destination, rte_message_
                           rte_writer *body, rte_bytes data);
 void rte_daemon_send(rte_daemon *daemon, uint32_t destination, rte_message_type type,
                      rte_writer *body);
-/* Returns a body that begins with `number`, as most do. */
-rte_writer rte_body_of(uint32_t number);
 
 /* Takes a message from a link or from ourselves, and delivers it or passes it on. */
 void rte_daemon_route(rte_daemon *daemon, const rte_message *message);
@@ -105,10 +107,19 @@ void rte_daemon_route(rte_daemon *daemon, const rte_message *message);
 /* A message at its destination. A handler that finds `body` bad only has to return. */
 typedef struct rte_delivery {
     rte_daemon *daemon;
+    uint8_t type;
     uint32_t source;
     rte_job *job; /* if the body began with one */
     rte_reader body;
 } rte_delivery;
+
+/* All that a daemon knows of the launcher which stands on it. */
+typedef struct rte_launcher_hooks {
+    void (*handlers[RTE_MSG_COUNT])(rte_delivery *delivery); /* of the messages that are for it */
+    /* Sends a letter to another family, or returns false if that gateway has gone. */
+    bool (*post_abroad)(rte_daemon *daemon, uint32_t gateway, const rte_letter *letter);
+    bool (*knows_other_hosts)(const struct rte_launcher *launcher);
+} rte_launcher_hooks;
 
 /* In dispatch.c: the table of messages. */
 rte_lane rte_lane_of(rte_message_type type);

@@ -1,15 +1,14 @@
 /* dispatch.c - the table of messages: each one's lane, who may send it, and who handles it. */
+#include "internal/ask.h"
 #include "internal/daemon.h"
 #include "internal/direct.h"
 #include "internal/iof.h"
 #include "internal/job.h"
-#include "internal/launcher.h"
 #include "internal/lifeline.h"
 #include "internal/pmix_host.h"
 #include "internal/preload.h"
-#include "internal/question.h"
 #include "internal/service.h"
-#include "internal/survey.h"
+#include "internal/sighting.h"
 #include "internal/trace.h"
 #include "internal/tree.h"
 
@@ -25,6 +24,11 @@ enum {
 static void on_heartbeat(rte_delivery *delivery)
 {
     (void)delivery; /* the link has noted that something came */
+}
+
+static void pass_to_launcher(rte_delivery *delivery)
+{
+    delivery->daemon->launcher_hooks->handlers[delivery->type](delivery);
 }
 
 static void on_collective(rte_delivery *delivery)
@@ -46,13 +50,13 @@ static const struct message_kind {
     [RTE_MSG_HEARTBEAT] = { on_heartbeat, RTE_LANE_CONTROL, 0 },
 
     [RTE_MSG_GROW] = { rte_on_grow, RTE_LANE_CONTROL, FROM_LAUNCHER },
-    [RTE_MSG_DAEMON_UP] = { rte_on_daemon_up, RTE_LANE_CONTROL, TO_LAUNCHER },
-    [RTE_MSG_DAEMON_DOWN] = { rte_on_daemon_down, RTE_LANE_CONTROL, TO_LAUNCHER },
+    [RTE_MSG_DAEMON_UP] = { pass_to_launcher, RTE_LANE_CONTROL, TO_LAUNCHER },
+    [RTE_MSG_DAEMON_DOWN] = { pass_to_launcher, RTE_LANE_CONTROL, TO_LAUNCHER },
     [RTE_MSG_ADOPT] = { rte_on_adopt, RTE_LANE_CONTROL, FROM_LAUNCHER },
     [RTE_MSG_LOSE] = { rte_on_lose, RTE_LANE_CONTROL, FROM_LAUNCHER },
     [RTE_MSG_PAUSE] = { rte_on_pause, RTE_LANE_CONTROL, FROM_LAUNCHER },
     [RTE_MSG_DESCRIBE] = { rte_on_describe, RTE_LANE_CONTROL, FROM_LAUNCHER },
-    [RTE_MSG_TOPOLOGY] = { rte_on_topology, RTE_LANE_CONTROL, TO_LAUNCHER },
+    [RTE_MSG_TOPOLOGY] = { pass_to_launcher, RTE_LANE_CONTROL, TO_LAUNCHER },
 
     [RTE_MSG_DIRECT_ASK] = { rte_on_direct_ask, RTE_LANE_CONTROL, 0 },
     [RTE_MSG_DIRECT_OFFER] = { rte_on_direct_offer, RTE_LANE_CONTROL, 0 },
@@ -61,18 +65,18 @@ static const struct message_kind {
 
     [RTE_MSG_LAUNCH] = { rte_on_launch, RTE_LANE_CONTROL, FROM_LAUNCHER },
     [RTE_MSG_SIGNAL] = { rte_on_signal, RTE_LANE_CONTROL, COMMAND },
-    [RTE_MSG_STARTED] = { rte_on_started, RTE_LANE_STDIO, REPORT },
-    [RTE_MSG_FAILED] = { rte_on_failed, RTE_LANE_STDIO, REPORT },
-    [RTE_MSG_EXITED] = { rte_on_exited, RTE_LANE_STDIO, REPORT },
-    [RTE_MSG_DONE] = { rte_on_done, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_STARTED] = { pass_to_launcher, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_FAILED] = { pass_to_launcher, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_EXITED] = { pass_to_launcher, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_DONE] = { pass_to_launcher, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_GONE] = { rte_on_gone, RTE_LANE_CONTROL, COMMAND },
     [RTE_MSG_FORGET] = { rte_on_forget, RTE_LANE_CONTROL, COMMAND },
     [RTE_MSG_COLLECTIVE] = { on_collective, RTE_LANE_DATA, ABOUT_A_JOB },
 
     [RTE_MSG_POST] = { rte_on_post, RTE_LANE_DATA, AFTER_A_JOB },
-    [RTE_MSG_QUESTION] = { rte_on_question, RTE_LANE_CONTROL, REPORT },
+    [RTE_MSG_QUESTION] = { pass_to_launcher, RTE_LANE_CONTROL, REPORT },
     [RTE_MSG_ANSWER] = { rte_on_answer, RTE_LANE_CONTROL, COMMAND },
-    [RTE_MSG_BULK_QUESTION] = { rte_on_question, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_BULK_QUESTION] = { pass_to_launcher, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_BULK_ANSWER] = { rte_on_answer, RTE_LANE_STDIO, COMMAND },
     [RTE_MSG_CHILD_KEYS] = { rte_on_child_keys, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_INTRODUCE] = { rte_on_introduce, RTE_LANE_CONTROL, COMMAND },
@@ -83,15 +87,15 @@ static const struct message_kind {
     [RTE_MSG_FILE_TAKEN] = { rte_on_file_taken, RTE_LANE_CONTROL, REPORT },
 
     [RTE_MSG_SURVEY] = { rte_on_survey, RTE_LANE_CONTROL, COMMAND },
-    [RTE_MSG_SIGHTINGS] = { rte_on_sightings, RTE_LANE_CONTROL, REPORT },
+    [RTE_MSG_SIGHTINGS] = { pass_to_launcher, RTE_LANE_CONTROL, REPORT },
     [RTE_MSG_TRACE_POLL] = { rte_on_trace_poll, RTE_LANE_CONTROL, FROM_LAUNCHER },
-    [RTE_MSG_TRACE] = { rte_on_trace, RTE_LANE_CONTROL, TO_LAUNCHER },
+    [RTE_MSG_TRACE] = { pass_to_launcher, RTE_LANE_CONTROL, TO_LAUNCHER },
 #endif
 
-    [RTE_MSG_OUTPUT] = { rte_on_output, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_OUTPUT] = { pass_to_launcher, RTE_LANE_STDIO, REPORT },
     [RTE_MSG_OUTPUT_CREDIT] = { rte_on_output_credit, RTE_LANE_STDIO, COMMAND },
     [RTE_MSG_INPUT] = { rte_on_input, RTE_LANE_STDIO, COMMAND },
-    [RTE_MSG_INPUT_TAKEN] = { rte_on_input_taken, RTE_LANE_STDIO, REPORT },
+    [RTE_MSG_INPUT_TAKEN] = { pass_to_launcher, RTE_LANE_STDIO, REPORT },
 
     [RTE_MSG_PMIX_FETCH] = { rte_pmix_on_fetch, RTE_LANE_DATA, AFTER_A_JOB },
     [RTE_MSG_PMIX_DATA] = { rte_pmix_on_data, RTE_LANE_DATA, 0 },
@@ -116,7 +120,8 @@ static bool is_expected(const rte_daemon *daemon, const rte_message *message)
 
 bool rte_dispatch(rte_daemon *daemon, const rte_message *message)
 {
-    rte_delivery delivery = { daemon, message->source, NULL, rte_reading(message->head) };
+    rte_delivery delivery = { daemon, message->type, message->source, NULL,
+                              rte_reading(message->head) };
     bool expected = is_expected(daemon, message);
     if (expected && message_kinds[message->type].traits & ABOUT_A_JOB) {
         uint32_t number = rte_read_u32(&delivery.body);

@@ -30,11 +30,6 @@ void rte_env_default(rte_strings *env, rte_pool *pool, const char *variable)
         rte_strings_add(env, pool, variable);
 }
 
-const char *rte_path_or_default(const char *path)
-{
-    return path ? path : "/usr/local/bin:/usr/bin:/bin";
-}
-
 const char *rte_find_app(const rte_app *app, const char *path, rte_pool *pool)
 {
     const char *search = rte_pool_format(pool, "%s%s%s:.", app->path ? app->path : "",

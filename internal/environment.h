@@ -9,8 +9,6 @@
 const char *rte_env_get(const rte_strings *env, const char *name);
 /* Appends NAME=VALUE unless the list has that name. */
 void rte_env_default(rte_strings *env, rte_pool *pool, const char *variable);
-/* The value of PATH, or if that is NULL its usual default. */
-const char *rte_path_or_default(const char *path);
 /* Looks for an app's program in its own path, in `path` and in its directory, as rte_program_find.
  */
 const char *rte_find_app(const rte_app *app, const char *path, rte_pool *pool);

@@ -1,7 +1,7 @@
 /* fleet.c - the launcher's view of the daemons: starting them, asking them, and losing them. */
 #include "internal/launcher_state.h"
 #include "internal/preload.h"
-#include "internal/trace.h"
+#include "internal/tracer.h"
 #include "internal/tree.h"
 
 #include <errno.h>

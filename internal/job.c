@@ -12,7 +12,6 @@
 #include "internal/pmix_host.h"
 #include "internal/preload.h"
 #include "internal/service.h"
-#include "internal/survey.h"
 
 #include <signal.h>
 #include <stdarg.h>
@@ -220,7 +219,6 @@ void rte_on_forget(rte_delivery *delivery)
 void rte_job_free(rte_job *job)
 {
     rte_daemon *daemon = job->daemon;
-    rte_surveys_conclude(job);
     rte_list_remove(&daemon->jobs, job);
     rte_keeper_free(job->keeper);
     rte_close(&job->ranks_door);

@@ -56,7 +56,6 @@ struct rte_job {
     rte_list unreported; /* ranks that have exited, but whose output is still to go */
     rte_writer exits;    /* for the next RTE_MSG_EXITED */
     rte_watch exits_due;
-    rte_list surveys; /* on the launcher */
     int64_t resumed_at;
     bool stopped; /* by SIGSTOP */
     bool told_to_end;

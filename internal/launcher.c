@@ -2,12 +2,13 @@
  *
  * Messages and calls only change state. The steps are all taken in review(), from the event loop.
  */
-#include "internal/address.h"
 #include "internal/gateway.h"
 #include "internal/launcher_state.h"
+#include "internal/own_names.h"
 #include "internal/pmi.h"
 #include "internal/recovery.h"
 #include "internal/spawn.h"
+#include "internal/survey.h"
 #include "internal/trace.h"
 
 #include <errno.h>
@@ -328,6 +329,7 @@ static void free_launch(rte_launch *launch)
 
 static void finish_launch(rte_launch *launch)
 {
+    rte_surveys_conclude(launch);
     for (uint32_t rank = 0; rank < launch->placement.size; rank++)
         release_rank(launch, rank);
     if (launch->number) {
@@ -395,6 +397,7 @@ rte_launcher *rte_launcher_new(rte_daemon *daemon, const rte_settings *settings,
     launcher->daemon = daemon;
     rte_watch_init(&launcher->review, daemon->base, -1, 0, review, launcher);
     daemon->settings = *settings;
+    daemon->launcher_hooks = rte_hooks_of_launcher();
     return daemon->launcher = launcher;
 }
 
@@ -414,8 +417,10 @@ void rte_launcher_free(rte_launcher *launcher)
 {
     if (!launcher)
         return;
-    RTE_EACH(rte_launch, launch, &launcher->launches)
+    RTE_EACH(rte_launch, launch, &launcher->launches) {
+        rte_surveys_conclude(launch);
         free_launch(launch);
+    }
     RTE_EACH(rte_run, run, &launcher->runs)
         rte_run_free(run);
     rte_spawn_clear(launcher->daemon);

@@ -67,14 +67,4 @@ size_t rte_run_input_room(const rte_run *run);
 /* No bytes is end of file. */
 void rte_run_input(rte_run *run, rte_bytes bytes);
 
-void rte_on_daemon_up(rte_delivery *delivery);
-void rte_on_daemon_down(rte_delivery *delivery);
-void rte_on_topology(rte_delivery *delivery);
-void rte_on_started(rte_delivery *delivery);
-void rte_on_failed(rte_delivery *delivery);
-void rte_on_exited(rte_delivery *delivery);
-void rte_on_done(rte_delivery *delivery);
-void rte_on_output(rte_delivery *delivery);
-void rte_on_input_taken(rte_delivery *delivery);
-
 #endif

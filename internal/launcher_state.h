@@ -59,6 +59,7 @@ typedef struct rte_launch {
     bool *released;  /* by rank: its slot has been given back */
     rte_writer gone; /* for the next RTE_MSG_GONE */
     rte_watch gone_due;
+    rte_list surveys;
     rte_pool pool;
 } rte_launch;
 
@@ -112,5 +113,19 @@ void rte_run_free(rte_run *run);
 void rte_run_tell(rte_run *run, const char *format, ...) RTE_PRINTF(2, 3);
 /* Sends what stdin there is room for, and asks the owner for more. */
 void rte_run_offer_input(rte_run *run);
+
+/* hooks.c, and the handlers that it names */
+
+const rte_launcher_hooks *rte_hooks_of_launcher(void);
+
+void rte_on_daemon_up(rte_delivery *delivery);
+void rte_on_daemon_down(rte_delivery *delivery);
+void rte_on_topology(rte_delivery *delivery);
+void rte_on_started(rte_delivery *delivery);
+void rte_on_failed(rte_delivery *delivery);
+void rte_on_exited(rte_delivery *delivery);
+void rte_on_done(rte_delivery *delivery);
+void rte_on_output(rte_delivery *delivery);
+void rte_on_input_taken(rte_delivery *delivery);
 
 #endif

@@ -3,8 +3,8 @@
 
 #include "internal/environment.h"
 #include "internal/keeper.h"
-#include "internal/launcher_state.h"
 #include "internal/pmix_host.h"
+#include "internal/topology.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -40,7 +40,7 @@ static struct rte_shared_topology *reserve_topology(rte_daemon *daemon)
 /* A library looks at the topology once, so a host that a job could spawn on counts already. */
 static bool may_use_network(const rte_daemon *daemon)
 {
-    return !daemon->launcher || rte_cluster_size(daemon->launcher->cluster) > 1;
+    return !daemon->launcher || daemon->launcher_hooks->knows_other_hosts(daemon->launcher);
 }
 
 static void find_topology(struct rte_shared_topology *shared, rte_topology_use use)

@@ -2,7 +2,7 @@
 #ifndef RTE_NAMES_H
 #define RTE_NAMES_H
 
-#include "internal/question.h"
+#include "internal/answer.h"
 
 /* A zeroed service is empty. */
 typedef struct rte_names {

@@ -5,11 +5,11 @@
  */
 #include "internal/pmi_server.h"
 
+#include "internal/ask.h"
 #include "internal/environment.h"
 #include "internal/mpi.h"
 #include "internal/pmi_socket.h"
 #include "internal/pmi_spawn.h"
-#include "internal/question.h"
 #include "internal/store.h"
 #include "internal/trace.h"
 

@@ -7,8 +7,8 @@
 #ifndef RTE_PMIX_STATE_H
 #define RTE_PMIX_STATE_H
 
+#include "internal/ask.h"
 #include "internal/pmix_host.h"
-#include "internal/question.h"
 
 #include <hwloc.h>
 

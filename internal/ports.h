@@ -2,8 +2,8 @@
 #ifndef RTE_PORTS_H
 #define RTE_PORTS_H
 
+#include "internal/answer.h"
 #include "internal/handshake.h"
-#include "internal/question.h"
 
 typedef struct rte_port {
     rte_node node;

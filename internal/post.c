@@ -3,7 +3,6 @@
  * Between two processes letters always take the same way, so they keep their order, and the news
  * that one has gone arrives behind the last thing that it said.
  */
-#include "internal/gateway.h"
 #include "internal/service.h"
 
 static void reply_for(rte_daemon *daemon, const rte_letter *letter, rte_letter_kind kind,
@@ -57,7 +56,8 @@ void rte_post(rte_daemon *daemon, const rte_letter *letter, int fd)
     if (client) {
         deliver_letter(client, letter, fd);
     } else if (!routed || next >= daemon->router.size) {
-        if (!routed || !rte_gateway_post(daemon, next, letter))
+        if (!routed || !daemon->launcher ||
+            !daemon->launcher_hooks->post_abroad(daemon, next, letter))
             bounce(daemon, letter, RTE_ENOROUTE);
     } else if (next == daemon->router.self || daemon->members[next].lost) {
         bounce(daemon, letter, RTE_ELOST);

@@ -21,6 +21,11 @@ static int why_not_executable(const char *file)
     return access(file, X_OK) == 0 ? 0 : errno;
 }
 
+const char *rte_path_or_default(const char *path)
+{
+    return path ? path : "/usr/local/bin:/usr/bin:/bin";
+}
+
 const char *rte_program_find(const char *name, const char *search, const char *directory,
                              rte_pool *pool)
 {

@@ -4,6 +4,8 @@
 
 #include "internal/base.h"
 
+/* The value of PATH, or if that is NULL its usual default. */
+const char *rte_path_or_default(const char *path);
 /* Looks for `name` as a shell in `directory` would, in the colon-separated `search` list unless the
  * name has a slash. Returns the file, in `pool`, or NULL with errno set. */
 const char *rte_program_find(const char *name, const char *search, const char *directory,

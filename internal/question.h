@@ -6,7 +6,7 @@
 #ifndef RTE_QUESTION_H
 #define RTE_QUESTION_H
 
-#include "internal/job.h"
+#include "internal/calls.h"
 
 typedef enum rte_question {
     /* The spec needs only its apps, `map_by`, `bind_to` and `pmi_keys`. An app's directory may be
@@ -42,30 +42,10 @@ typedef enum rte_question {
 
 #define RTE_NO_SNAPSHOT "this job has not been restarted from a snapshot"
 
-/* The request number of a rank's PMI socket. Its answers go to rte_pmi_server_answer(). */
-enum { RTE_PMI_REQUEST = 0 };
-
 /* What a rank that waits for the answer is said to be in. */
 rte_activity rte_activity_of_question(rte_question question);
 
-/* Asks for the rank with index `local`. The answer comes from the event loop. */
-void rte_ask_launcher(rte_job *job, uint32_t local, uint32_t request, rte_question question,
-                      rte_bytes fields);
-
-/* On the launcher: a question in hand. */
-typedef struct rte_asker {
-    rte_daemon *daemon;
-    rte_name name;
-    uint32_t request;
-    rte_question question;
-} rte_asker;
-
-/* Clears `fields`, which may be NULL. RTE_EAGAIN says that more answers are to come. */
-void rte_answer(const rte_asker *asker, rte_status status, rte_writer *fields, rte_bytes data);
-void rte_refuse(const rte_asker *asker, rte_status status, const char *format, ...)
-    RTE_PRINTF(3, 4);
-
-void rte_on_question(rte_delivery *delivery);
-void rte_on_answer(rte_delivery *delivery);
+/* Whether it and its answer go in the lane for bulk data. */
+bool rte_is_about_snapshots(rte_question question);
 
 #endif

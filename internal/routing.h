@@ -28,9 +28,6 @@ bool rte_tree_is_below(uint32_t daemon, uint32_t top);
 
 /* Names in routes. Job 0 of a family holds its daemons. */
 
-#define RTE_JOB_ID(family, number) ((uint64_t)(family) << 32 | (number))
-#define RTE_FAMILY_OF(job) ((uint32_t)((job) >> 32))
-#define RTE_NUMBER_OF(job) ((uint32_t)(job))
 #define RTE_WHOLE_FAMILY(family) ((rte_name){ RTE_JOB_ID(family, RTE_NONE), RTE_ANY_RANK })
 #define RTE_DEFAULT_ROUTE ((rte_name){ RTE_ANY_JOB, RTE_ANY_RANK })
 

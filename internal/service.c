@@ -1,8 +1,8 @@
 /* service.c - lets the ranks that use rte.h in, takes their calls, and sees them out. */
 #include "internal/service.h"
 
+#include "internal/ask.h"
 #include "internal/direct.h"
-#include "internal/question.h"
 #include "internal/trace.h"
 
 #include <errno.h>

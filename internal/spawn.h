@@ -2,7 +2,7 @@
 #ifndef RTE_SPAWN_H
 #define RTE_SPAWN_H
 
-#include "internal/question.h"
+#include "internal/answer.h"
 
 /* Kills the jobs that a process owned, now that it has ended. */
 void rte_spawn_forget(rte_daemon *daemon, rte_name owner);

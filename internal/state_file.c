@@ -3,8 +3,9 @@
 
 #ifndef RTE_MINIMAL
 
-#include "internal/environment.h"
 #include "internal/process.h"
+#include "internal/program.h"
+#include "internal/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,11 +1,9 @@
-/* survey.c - looks at a job's ranks on each host, and gathers what was seen at the launcher. */
+/* survey.c - gathers what each host sees of a job's ranks. */
 #include "internal/survey.h"
 
 #ifndef RTE_MINIMAL
 
 #include "internal/launcher_state.h"
-#include "internal/pmi_server.h"
-#include "internal/service.h"
 
 #include <stdlib.h>
 
@@ -13,75 +11,10 @@
  */
 enum { SURVEY_DEADLINE_MS = 1000 };
 
-/* On each host */
-
-static rte_sighting look_at_rank(const rte_job *job, uint32_t local)
-{
-    const rte_rank *rank = &job->ranks[local];
-    rte_sighting seen = { .pid = rank->pid,
-                          .entered = {
-                              [RTE_ON_TREE] = rank->collectives, [RTE_IN_PMI] = rank->barriers } };
-    const rte_board_line *board = job->service ? job->service->board : NULL;
-    if (board)
-        seen.entered[RTE_ON_BOARD] = ntohl(board[RTE_BOARD_RANKS + local].value);
-    if (!rank->pid || rank->exited)
-        return seen;
-    seen.process = rte_process_inspect(rank->pid);
-    seen.wait = rte_pmi_server_wait(job->pmi, local);
-    if (!seen.wait.activity && board)
-        seen.wait = rte_board_note(&board[RTE_BOARD_RANKS + local]);
-    return seen;
-}
-
-static void write_sighting(rte_writer *body, const rte_sighting *seen)
-{
-    rte_write_u32(body, (uint32_t)seen->pid);
-    rte_write_u32(body, (uint8_t)seen->process.state);
-    rte_write_u64(body, seen->process.cpu_ms);
-    rte_write_u64(body, seen->process.resident_kb);
-    rte_write_u32(body, seen->wait.activity);
-    rte_write_u32(body, seen->wait.series);
-    rte_write_u32(body, seen->wait.number);
-    rte_write_name(body, seen->wait.peer);
-    for (size_t series = 0; series < RTE_SERIES; series++)
-        rte_write_u32(body, seen->entered[series]);
-}
-
-static rte_sighting read_sighting(rte_reader *body)
-{
-    rte_sighting seen = { .answered = true, .pid = (pid_t)rte_read_u32(body) };
-    seen.process.state = (char)rte_read_u32(body);
-    seen.process.cpu_ms = rte_read_u64(body);
-    seen.process.resident_kb = rte_read_u64(body);
-    seen.wait.activity = (rte_activity)rte_read_index(body, RTE_ACTIVITIES);
-    seen.wait.series = (rte_series)rte_read_index(body, RTE_SERIES + 1);
-    seen.wait.number = rte_read_u32(body);
-    seen.wait.peer = rte_read_name(body);
-    for (size_t series = 0; series < RTE_SERIES; series++)
-        seen.entered[series] = rte_read_u32(body);
-    return seen;
-}
-
-void rte_on_survey(rte_delivery *delivery)
-{
-    const rte_job *job = delivery->job;
-    if (job->local_count == 0)
-        return;
-    rte_writer body = rte_body_of(job->number);
-    rte_write_u32(&body, rte_read_u32(&delivery->body));
-    for (uint32_t local = 0; local < job->local_count; local++) {
-        rte_sighting seen = look_at_rank(job, local);
-        rte_write_u32(&body, job->ranks[local].rank);
-        write_sighting(&body, &seen);
-    }
-    rte_daemon_send(delivery->daemon, 0, RTE_MSG_SIGHTINGS, &body);
-}
-
-/* On the launcher */
-
 typedef struct job_survey {
     rte_node node;
-    rte_job *job;
+    rte_launch *launch;
+    const rte_job *job;
     uint32_t number, hosts_left;
     rte_watch deadline;
     rte_surveyed *done;
@@ -92,7 +25,7 @@ typedef struct job_survey {
 static void conclude_survey(void *context)
 {
     job_survey *survey = context;
-    rte_list_remove(&survey->job->surveys, survey);
+    rte_list_remove(&survey->launch->surveys, survey);
     rte_watch_stop(&survey->deadline);
     const rte_job *job = survey->job;
     if (!job->daemon->stopping) {
@@ -105,9 +38,9 @@ static void conclude_survey(void *context)
     free(survey);
 }
 
-void rte_surveys_conclude(rte_job *job)
+void rte_surveys_conclude(rte_launch *launch)
 {
-    RTE_EACH(job_survey, survey, &job->surveys)
+    RTE_EACH(job_survey, survey, &launch->surveys)
         conclude_survey(survey);
 }
 
@@ -115,24 +48,26 @@ void rte_on_sightings(rte_delivery *delivery)
 {
     rte_reader *body = &delivery->body;
     uint32_t number = rte_read_u32(body);
-    job_survey *survey = delivery->job->surveys.first;
+    const rte_launch *launch = rte_launch_of(delivery);
+    job_survey *survey = launch ? launch->surveys.first : NULL;
     while (survey && survey->number != number)
         survey = survey->node.next;
     while (survey && rte_reader_more(body)) {
         uint32_t rank = rte_read_index(body, delivery->job->size);
-        survey->ranks[rank] = read_sighting(body);
+        survey->ranks[rank] = rte_read_sighting(body);
     }
     if (survey && --survey->hosts_left == 0)
         conclude_survey(survey);
 }
 
-bool rte_survey_start(rte_job *job, rte_surveyed *done, void *context)
+bool rte_survey_start(const rte_job *job, rte_surveyed *done, void *context)
 {
     rte_daemon *daemon = job->daemon;
     job_survey *survey = calloc(1, sizeof *survey + job->size * sizeof *survey->ranks);
     if (!survey)
         return false;
-    *survey = (job_survey){ .job = job,
+    *survey = (job_survey){ .launch = rte_launch_find(daemon->launcher, job->number),
+                            .job = job,
                             .number = ++daemon->launcher->surveys_made,
                             .hosts_left = job->host_count,
                             .done = done,
@@ -142,32 +77,11 @@ bool rte_survey_start(rte_job *job, rte_surveyed *done, void *context)
         free(survey);
         return false;
     }
-    rte_list_append(&job->surveys, survey);
+    rte_list_append(&survey->launch->surveys, survey);
     rte_writer body = rte_body_of(job->number);
     rte_write_u32(&body, survey->number);
     rte_daemon_send(daemon, RTE_EVERY_DAEMON, RTE_MSG_SURVEY, &body);
     return true;
-}
-
-const char *rte_sighting_state(const rte_sighting *rank)
-{
-    if (!rank->answered || !rank->pid)
-        return rank->answered ? "starting" : "no answer";
-    switch (rank->process.state) {
-    case 'R':
-        return "running";
-    case 'D':
-        return "waiting for I/O";
-    case 'T':
-    case 't':
-        return "stopped";
-    case 'Z':
-    case 'X':
-    case 0:
-        return "exited";
-    default:
-        return "sleeping";
-    }
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* trace.h - records what happens on every host, and brings it to the launcher on one clock. */
+/* trace.h - records what happens on this host, for --trace and --verbose. */
 #ifndef RTE_TRACE_H
 #define RTE_TRACE_H
 
@@ -15,11 +15,9 @@ typedef struct rte_event {
 /* As a start: the event has no length. */
 enum { RTE_INSTANT = 0 };
 
-typedef struct rte_tracer rte_tracer;
-
 #ifndef RTE_MINIMAL
 
-/* Recording. Each does nothing unless the settings ask for it. */
+/* Each does nothing unless the settings ask for it. */
 
 void rte_trace(rte_daemon *daemon, const rte_event *event);
 /* The same for an event that ends now, with its detail. */
@@ -35,23 +33,7 @@ void rte_trace_call(rte_job *job, uint32_t rank, rte_reader *body);
                          __VA_ARGS__)                                                              \
          : (void)0)
 
-/* Gathering, on the launcher */
-
-/* Gets each event with its times on the launcher's clock. Those of other hosts come a little late.
- */
-typedef void rte_event_sink(void *context, const rte_event *event);
-
-/* Sets daemon->tracer, or returns false when out of memory. */
-bool rte_tracer_start(rte_daemon *daemon, rte_event_sink *sink, void *context);
-/* These accept NULL. */
-void rte_tracer_add_daemon(rte_tracer *tracer, uint32_t id);
-void rte_tracer_free(rte_tracer *tracer);
-/* Returns whether there is a trace. If so it calls `done`, from the event loop, once all hosts have
- * sent what they have now or have had time to. */
-bool rte_tracer_finish(rte_tracer *tracer, void (*done)(void *context), void *context);
-
 void rte_on_trace_poll(rte_delivery *delivery);
-void rte_on_trace(rte_delivery *delivery);
 
 #else
 
@@ -59,8 +41,6 @@ void rte_on_trace(rte_delivery *delivery);
 #define rte_trace_fence(job, number) ((void)(number))
 #define rte_trace_call(job, rank, body) ((void)0)
 #define rte_trace_event(daemon, host, job, rank, name, ...) ((void)(rank), (void)(name))
-#define rte_tracer_add_daemon(tracer, id) ((void)0)
-#define rte_tracer_finish(tracer, done, context) ((void)(done), false)
 
 #endif
 

@@ -101,6 +101,13 @@ void rte_write_u32(rte_writer *writer, uint32_t value)
     rte_write_raw(writer, bytes, sizeof bytes);
 }
 
+rte_writer rte_body_of(uint32_t number)
+{
+    rte_writer body = { 0 };
+    rte_write_u32(&body, number);
+    return body;
+}
+
 void rte_write_u64(rte_writer *writer, uint64_t value)
 {
     rte_write_u32(writer, (uint32_t)(value >> 32));

@@ -36,6 +36,8 @@ void rte_write_raw(rte_writer *writer, const void *data, size_t size);
 /* Text, without a NUL that counts. */
 void rte_write_format(rte_writer *writer, const char *format, ...) RTE_PRINTF(2, 3);
 void rte_write_u32(rte_writer *writer, uint32_t value);
+/* Returns a message that begins with `number`, as most do. */
+rte_writer rte_body_of(uint32_t number);
 void rte_write_u64(rte_writer *writer, uint64_t value);
 /* A length, then the bytes. */
 void rte_write_blob(rte_writer *writer, rte_bytes bytes);

@@ -18,6 +18,16 @@ states_in() { rterun --snapshots "$1" | awk 'NR > 1 { print $1, /good$/ ? "good"
     "700 700 600 600 600"
 }
 
+@test "the command in another user's snapshot is shown, but not run" {
+  ((EUID == 0)) || skip "needs root"
+  save 1
+  chown -R 4711 saved/snapshot-1
+  job 2 --restart saved
+  assert_message "saved/snapshot-1 belongs to another user"
+  job 0 --restart saved --dry-run
+  assert_contains "$output" "scenario saves 1"
+}
+
 @test "a manifest has the command and each rank's name and host, but no other environment" {
   SECRET=hidden PASSED=on save 1 -x PASSED -genv SET here
   run -0 cat saved/snapshot-1/manifest
