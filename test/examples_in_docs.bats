@@ -1,78 +1,227 @@
 #!/usr/bin/env bats
-# The pages with examples: their commands print what they show, and their code is the examples' own.
+# The examples in README.md and docs/. A fenced block is one of these:
+#
+#   ```console     Commands after "$ ", each followed by what it prints on stdout and stderr. They
+#                  run on the head of the cluster, and must succeed. Lines may come in any order,
+#                  except from a dry run.
+#   ```LANG FILE   A file, which is written before the page's commands run.
+#   ```c           An excerpt from examples/.
+#   ```sh          Commands that NOT_RUN lists, or a recipe that the tests of the builds follow.
+#   ```text, ```   No command: a drawing, a message or a format.
+#
+# Pages show real output. A page's test gives patterns for what varies in it, such as pids.
 
 load helpers
 load api
 
-# Prints the blocks in language $2 of the page $1, each ending with a NUL.
-blocks() {
-  awk -v start='```'"$2" '
-    $0 == "```" && inside { inside = 0; printf "%c", 0 }
-    inside
-    $0 == start { inside = 1 }' "$ROOT/docs/$1"
+TOPOLOGIES=${TOPOLOGIES:-$ROOT/../shared/cases/topologies}
+PACKAGES='gcc make pkg-config libhwloc-dev libevent-dev'
+declare -gA NOT_RUN=(
+  ["sudo apt-get update && sudo apt-get install -y $PACKAGES && make demo"]='installs packages; .ci/run makes the demo'
+  ["sudo apt-get install $PACKAGES && make"]='installs packages'
+  ['sudo apt-get install libpmix-dev && make PMIX=1']='installs a package; make test makes this build'
+  ['.ci/setup && make test']='would run these tests'
+  ['ssh-copy-id n1 && ssh-copy-id n2']='asks for a password'
+)
+
+setup_file() {
+  [[ -d /run/testcluster && $(command -v slurmctld) ]] || return 0
+  start_slurm 2 2 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 }
+
+# Reading a page
+
+# Prints the page $1 as Markdown. Of the man page only the examples are converted.
+markdown() {
+  if [[ $1 == *.md ]]; then
+    cat "$ROOT/$1"
+  else
+    sed -n '/^\.EX/,/^\.EE/ { s/^\.EX/```console/; s/^\.EE/```/; s/\\-/-/g; s/\\e/\\/g; p }' "$ROOT/$1"
+  fi
+}
+
+# Prints each block of the page $1 as a line with what follows its fence, its text, and a NUL.
+blocks() {
+  markdown "$1" | awk '
+    /^```/ { if (inside) printf "%c", 0; else print substr($0, 4); inside = !inside; next }
+    inside'
+}
+
+# Reads one of those into language, file and text.
+read_block() { read -r language file && IFS= read -r -d '' text; }
+
+# Running its commands
+
+# Puts the output of the command $1 into a form in which it can be compared.
+comparable() {
+  local order='sort'
+  [[ $1 != *--dry-run* ]] || order='cat'
+  sed -E "${VARIES:+s/$VARIES/*/g; s/ +/ /g}" | $order
+}
+
+# Runs the command $1 in this shell, where it may leave a job, and compares what it prints with $2.
+prints() {
+  : >"$SCREEN"
+  eval "$1" >>"$SCREEN" 2>&1 </dev/null || echo "(failed with status $?)" >>"$SCREEN"
+  [[ $(comparable "$1" <"$SCREEN") == "$(printf %s "$2" | comparable "$1")" ]]
+}
+
+# The same, with a report. A command that looks at a job which may not have got that far is
+# repeated, as a reader would repeat it.
+expect() {
+  local end=$((SECONDS + DEADLINE / 2))
+  until prints "$@"; do
+    if [[ $1 != @(cat *|rterun --status*|rterun*--timeout*) ]] || ((SECONDS >= end)); then
+      printf '$ %s\nshould print:\n%sbut printed:\n%s\n' "$1" "$2" "$(<"$SCREEN")"
+      exit 1
+    fi
+    sleep 0.1
+  done
+}
+
+# Goes through the console block $1.
+replay() {
+  local line command='' shown=''
+  set -o pipefail
+  while IFS= read -r line; do
+    if [[ $command == *\\ ]]; then
+      command+=$'\n'$line
+    elif [[ $line == '$ '* ]]; then
+      [[ ! $command ]] || expect "$command" "$shown"
+      command=${line#'$ '} shown=
+    else
+      shown+=$line$'\n'
+    fi
+  done < <(printf %s "$1")
+  expect "$command" "$shown"
+  wait
+}
+
+# Runs the page $1. The other arguments are extended regular expressions for what varies.
+check_page() {
+  local language file text varies
+  need_cluster
+  varies=$(IFS='|' && echo "${*:2}")
+  ln -s "$BUILD" build
+  ln -s "$ROOT/examples" examples
+  while read_block; do
+    [[ ! $file ]] || printf %s "$text" >"$file"
+  done < <(blocks "$1")
+
+  { declare -f comparable prints expect replay && echo 'replay "$1"'; } >.replay
+  while read_block; do
+    [[ $language == console ]] || continue
+    in_time env -u BUILD -u MAKEFLAGS -u MAKELEVEL SCREEN="$PWD/.screen" VARIES="$varies" \
+      DEADLINE="$DEADLINE" bash -O extglob .replay "$text" </dev/null 3>&-
+  done < <(blocks "$1")
+}
+
+# Finding what nothing checks
 
 without_spaces() { tr -d ' \n'; }
 
-check_page() {
-  local block sources count=0
-  need_cluster
-  ln -s "$BUILD" build
-  ln -s "$ROOT/examples" examples
-  while read -r -d '' block; do
-    run -0 --separate-stderr in_time bash -ec "$(sed -n 's/^\$ //p' <<<"$block"); wait" </dev/null
-    assert_equal "$(sort <<<"$output")" "$(grep -v '^\$ ' <<<"$block" | sort)"
-    ((++count))
-  done < <(blocks "$1" console)
-  ((count > 0))
+is_excerpt() {
+  [[ $(cat "$ROOT"/examples/{,minimpi/}*.c | without_spaces) == *"$(without_spaces <<<"$1")"* ]]
+}
 
-  sources=$(cat "$ROOT"/examples/{,minimpi/}*.c | without_spaces)
-  while read -r -d '' block; do
-    [[ $sources == *"$(without_spaces <<<"$block")"* ]] || fail "no example has:" "$block"
-  done < <(blocks "$1" c)
+is_recipe() {
+  sed -nE "s/^ *follow_recipe '?([^']+)'?$/\1/p" "$ROOT"/test/{builds,release/outside}.bats |
+    grep -qFf - <(echo "$1")
+}
+
+# Whether the block that was just read from the page $1 is checked, or needs no check.
+is_covered() {
+  case $language:$file in
+    console:) [[ $text == '$ '* ]] && grep -qE "^  check_page $1( |$)" "$BATS_TEST_FILENAME" ;;
+    *:?*) blocks "$1" | grep -a '^\$ ' | grep -wF -- "$file" >/dev/null ;;
+    c:) is_excerpt "$text" ;;
+    sh:) [[ ${NOT_RUN[${text%$'\n'}]-} ]] || { [[ $1 == docs/building.md ]] && is_recipe "$text"; } ;;
+    text: | :) ! grep -qE '^ *(\$|(build/)?rterun|make|cc|sudo) ' <<<"$text" ;;
+    *) false ;;
+  esac
+}
+
+# Prints the lines of the page $1 that are code by their indentation, or open an indented fence.
+indented_code() {
+  markdown "$1" | awk '/^```/ { inside = !inside } !inside && (/^(    |\t)/ && !last || /^ +```/); { last = $0 }'
+}
+
+# The tests
+
+NUMBER='[0-9]+(\.[0-9]+)?'
+STATUS_VARIES=('^[0-9]+(\.[0-9]+)?  ' '[0-9]+:[0-9]{2}:[0-9]{2}' '[0-9]+ +none' "$NUMBER (s|[kKM]B)")
+
+@test "no page has a block that nothing checks" {
+  local page language file text
+  cd "$ROOT"
+  for page in README.md docs/*.md docs/*.1; do
+    assert_equal "$page: $(indented_code "$page")" "$page: "
+    while read_block; do
+      is_covered "$page" || fail "nothing checks this block of $page:" "$text"
+    done < <(blocks "$page")
+  done
+}
+
+@test "each command that is excused is still on a page" {
+  for command in "${!NOT_RUN[@]}"; do
+    grep -qxF -- "$command" "$ROOT"/{README,docs/*}.md || fail "no page has: $command"
+  done
+}
+
+@test "README.md" {
+  need_command mpicc.mpich
+  mkdir -p rte/test
+  cp -r "$ROOT"/{Makefile,LICENSE,*.[ch],cli,internal,examples} rte
+  check_page README.md "${STATUS_VARIES[@]}"
+}
+
+@test "clusters.md" {
+  need_command slurmctld
+  check_page docs/clusters.md 'ok, \w+, [0-9]+ cores?' '\(publickey.*\)' 'batch job [0-9]+'
+}
+
+@test "command-line.md" {
+  check_page docs/command-line.md
 }
 
 @test "embedding.md" {
-  check_page embedding.md
+  check_page docs/embedding.md
+}
+
+@test "failures.md" {
+  check_page docs/failures.md
+}
+
+@test "open-mpi.md" {
+  need_command mpicc.openmpi
+  need_command "$BUILD/pmix/rterun"
+  PATH=$BUILD/pmix:$PATH
+  check_page docs/open-mpi.md
+}
+
+@test "placement.md" {
+  local machine=$TOPOLOGIES/32em64t-2n8c2t-pci-normalio.xml
+  [[ -f $machine ]] || skip "needs hwloc's ${machine##*/} in \$TOPOLOGIES"
+  cp "$machine" node.xml
+  check_page docs/placement.md
+}
+
+@test "rterun.1" {
+  check_page docs/rterun.1
 }
 
 @test "spawn.md" {
-  check_page spawn.md
+  check_page docs/spawn.md
+}
+
+@test "standing-daemons.md" {
+  check_page docs/standing-daemons.md
+}
+
+@test "troubleshooting.md" {
+  check_page docs/troubleshooting.md
 }
 
 @test "tutorial.md" {
-  check_page tutorial.md
-}
-
-# Takes out what differs from run to run: pids, times, sizes, padding and the order of lines.
-blurred() {
-  sed -E 's/after [0-9]+ s//; s/-?[0-9]+[.:][0-9.:]+|[0-9]{2,}/N/g; s/ +/ /g; s/^ //; /^$/d' | sort
-}
-
-# The commands $1 print what $2 shows. A time limit in them doubles with each try.
-prints_as_shown() {
-  output=$(in_time bash -c "${1/--timeout 2/--timeout $limit}" 2>&1 </dev/null) || true
-  limit=$((limit < 32 ? 2 * limit : limit))
-  [[ $(blurred <<<"$output") == "$(blurred <<<"$2")" ]]
-}
-
-@test "inspecting.md" {
-  local block commands lasting limit count=0
-  need_cluster
-  need_command jq
-  ln -s "$BUILD" build
-  blocks inspecting.md c | tr -d '\0' >deadlock.c
-  while read -r -d '' block; do
-    limit=1
-    commands=$(sed -n '/&$/d; s/^\$ //p' <<<"$block")
-    lasting=$(sed -n 's/^\$ \(.*\) &$/\1/p' <<<"$block")
-    [[ ! $lasting ]] || background bash -c "exec $lasting" </dev/null
-    eventually prints_as_shown "$commands" "$(grep -v '^\$ ' <<<"$block")"
-    if [[ $lasting ]]; then
-      kill "$LAUNCHER"
-      finish 143
-    fi
-    ((++count))
-  done < <(blocks inspecting.md console)
-  ((count > 0))
+  check_page docs/tutorial.md
 }
