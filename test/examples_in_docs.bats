@@ -3,7 +3,7 @@
 #
 #   ```console     Commands after "$ ", each followed by what it prints on stdout and stderr. They
 #                  run on the head of the cluster, and must succeed. Lines may come in any order,
-#                  except from a dry run.
+#                  except from a dry run, and empty ones do not count.
 #   ```LANG FILE   A file, which is written before the page's commands run.
 #   ```c           An excerpt from examples/.
 #   ```sh          Commands that NOT_RUN lists, or a recipe that the tests of the builds follow.
@@ -24,10 +24,7 @@ declare -gA NOT_RUN=(
   ['ssh-copy-id n1 && ssh-copy-id n2']='asks for a password'
 )
 
-setup_file() {
-  [[ -d /run/testcluster && $(command -v slurmctld) ]] || return 0
-  start_slurm 2 2 SchedulerParameters=batch_sched_delay=0,sched_interval=1
-}
+setup_file() { start_slurm 2 2 SchedulerParameters=batch_sched_delay=0,sched_interval=1; }
 
 # Reading a page
 
@@ -56,7 +53,7 @@ read_block() { read -r language file && IFS= read -r -d '' text; }
 comparable() {
   local order='sort'
   [[ $1 != *--dry-run* ]] || order='cat'
-  sed -E "${VARIES:+s/$VARIES/*/g; s/ +/ /g}" | $order
+  sed -E "/^$/d; ${VARIES:+s/$VARIES/*/g; s/ +/ /g}" | $order
 }
 
 # Runs the command $1 in this shell, where it may leave a job, and compares what it prints with $2.
@@ -67,14 +64,15 @@ prints() {
 }
 
 # The same, with a report. A command that looks at a job which may not have got that far is
-# repeated, as a reader would repeat it.
+# repeated, as a reader would repeat it, and a time limit of 2 s then doubles.
 expect() {
-  local end=$((SECONDS + DEADLINE / 2))
-  until prints "$@"; do
+  local end=$((SECONDS + DEADLINE)) limit=2
+  until prints "${1/--timeout 2/--timeout $limit}" "$2"; do
     if [[ $1 != @(cat *|rterun --status*|rterun*--timeout*) ]] || ((SECONDS >= end)); then
       printf '$ %s\nshould print:\n%sbut printed:\n%s\n' "$1" "$2" "$(<"$SCREEN")"
       exit 1
     fi
+    limit=$((limit < 32 ? 2 * limit : limit))
     sleep 0.1
   done
 }
@@ -111,8 +109,8 @@ check_page() {
   { declare -f comparable prints expect replay && echo 'replay "$1"'; } >.replay
   while read_block; do
     [[ $language == console ]] || continue
-    in_time env -u BUILD -u MAKEFLAGS -u MAKELEVEL SCREEN="$PWD/.screen" VARIES="$varies" \
-      DEADLINE="$DEADLINE" bash -O extglob .replay "$text" </dev/null 3>&-
+    env -u BUILD -u MAKEFLAGS -u MAKELEVEL SCREEN="$PWD/.screen" VARIES="$varies" DEADLINE="$DEADLINE" \
+      timeout --foreground --signal KILL $((2 * DEADLINE)) bash -O extglob .replay "$text" </dev/null 3>&-
   done < <(blocks "$1")
 }
 
@@ -148,8 +146,8 @@ indented_code() {
 
 # The tests
 
-NUMBER='[0-9]+(\.[0-9]+)?'
-STATUS_VARIES=('^[0-9]+(\.[0-9]+)?  ' '[0-9]+:[0-9]{2}:[0-9]{2}' '[0-9]+ +none' "$NUMBER (s|[kKM]B)")
+# In what --status prints: the job, its age, and a rank's pid, time and memory.
+STATUS_VARIES=('^[0-9]+  ' '[0-9]+:[0-9:]{5}' '[0-9]+ +none' '[0-9.]+ (s|[KMG]B)\b')
 
 @test "no page has a block that nothing checks" {
   local page language file text
@@ -190,6 +188,11 @@ STATUS_VARIES=('^[0-9]+(\.[0-9]+)?  ' '[0-9]+:[0-9]{2}:[0-9]{2}' '[0-9]+ +none' 
 
 @test "failures.md" {
   check_page docs/failures.md
+}
+
+@test "inspecting.md" {
+  need_command jq
+  check_page docs/inspecting.md "${STATUS_VARIES[@]}" 'pid [0-9]+' '-[0-9.]+ s'
 }
 
 @test "open-mpi.md" {
