@@ -173,6 +173,13 @@ STATUS_VARIES=('^[0-9]+  ' '[0-9]+:[0-9:]{5}' '[0-9]+ +none' '[0-9.]+ (s|[KMG]B)
   check_page README.md "${STATUS_VARIES[@]}"
 }
 
+@test "checkpoints.md" {
+  need_command slurmctld
+  check_page docs/checkpoints.md '[0-9-]{10}T[0-9:]{8}Z' 'batch job [0-9]+'
+  assert_equal "$(markdown docs/checkpoints.md | sed -n '/^rte-snapshot 1$/,/^checksum/p')" \
+    "$(<"$ROOT/test/snapshots/v1/snapshot-1/manifest")"
+}
+
 @test "clusters.md" {
   need_command slurmctld
   check_page docs/clusters.md 'ok, \w+, [0-9]+ cores?' '\(publickey.*\)' 'batch job [0-9]+'

@@ -242,18 +242,3 @@ END
       "[0] after 50 steps: checksum 96ac3555e2fe2f06"
   done
 }
-
-@test "checkpoints.md: its commands print what it shows, and its code is heat's" {
-  page=$ROOT/docs/checkpoints.md
-  ln -s "$BUILD" build
-  # shellcheck disable=SC2016
-  block=$(sed -n '/^```console$/,/^```$/{/^```/!p}' "$page")
-  run -0 in_time bash -ec "$(sed -n 's/^\$ //p' <<<"$block")" </dev/null
-  times='s/[0-9-]{10}T[0-9:]{8}Z/TIME/'
-  assert_equal "$(sed -E "$times" <<<"$output")" "$(grep -v '^\$ ' <<<"$block" | sed -E "$times")"
-  # shellcheck disable=SC2016
-  code=$(sed -n '/^```c$/,/^```$/{/^```/!p}' "$page" | tr -d ' \n')
-  [[ $code && $(tr -d ' \n' <"$ROOT/examples/heat.c") == *"$code"* ]]
-  assert_equal "$(sed -n '/^rte-snapshot 1$/,/^checksum/p' "$page")" \
-    "$(<"$ROOT/test/snapshots/v1/snapshot-1/manifest")"
-}
