@@ -53,7 +53,8 @@ SANITIZED := $(findstring -fsanitize,$(CFLAGS) $(LDFLAGS))
 COMPILE = $(CC) $(RTE_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections
 LINK    = $(CC) -pthread $(CFLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
-SOURCES := $(filter-out $(if $(filter 1,$(PMIX)),,internal/pmix_%),$(wildcard *.c internal/*.c cli/*.c cli/*/*.c))
+SOURCES := $(filter-out internal/build/% $(if $(filter 1,$(PMIX)),,internal/pmix/%), \
+             $(wildcard *.c internal/*/*.c cli/*.c cli/*/*.c))
 OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out cli/rterun.c,$(SOURCES)))
 
 .PHONY: all demo clean FORCE
@@ -74,7 +75,7 @@ endif
 
 $(BUILD)/librte.a: $(OBJECTS) $(BUILD)/options
 	$(RM) $@
-	$(AR) rcs $@ $(OBJECTS)
+	$(AR) qcs $@ $(OBJECTS)
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/options
 	@mkdir -p $(@D)
@@ -169,15 +170,19 @@ STRICT  := -O2 -Wall -Wextra -Wconversion -Werror
 WARNINGS_gcc   := CC=gcc all examples
 WARNINGS_clang := CC=clang PMIX=1
 
-.PHONY: lint lint-format lint-scripts
+.PHONY: lint lint-format lint-scripts lint-layers
 
-lint: lint-format lint-scripts lint-warnings-gcc lint-warnings-clang $(C_FILES:%=lint-tidy/%)
+lint: lint-format lint-scripts lint-layers lint-warnings-gcc lint-warnings-clang \
+      $(C_FILES:%=lint-tidy/%)
 
 lint-format:
 	clang-format --dry-run --Werror $(CODE)
 
 lint-scripts:
 	shellcheck --external-sources --source-path=SCRIPTDIR $(SCRIPTS)
+
+lint-layers:
+	internal/build/layers
 
 lint-warnings-%: FORCE
 	$(MAKE) --no-print-directory BUILD=$(BUILD)/strict-$* CFLAGS='$(STRICT)' $(WARNINGS_$*)

@@ -6,8 +6,8 @@
  */
 #include "internal/iof.h"
 
-#include "internal/mpi.h"
-#include "internal/outfiles.h"
+#include "internal/daemon/mpi.h"
+#include "internal/daemon/outfiles.h"
 
 #include <errno.h>
 #include <fcntl.h>

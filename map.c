@@ -1,10 +1,11 @@
 /* map.c - decides where ranks run: mapping, binding and ranking.
  *
- * Each program's ranks are dealt to hosts (internal/deal.c), seated on CPUs (internal/seat.c) and
- * then numbered. An attempt takes slots and CPUs as it goes, and gives them all back unless it
- * succeeds. One that meets a host whose topology it lacks goes on only to find the others.
+ * Each program's ranks are dealt to hosts (internal/placement/deal.c), seated on CPUs
+ * (internal/placement/seat.c) and then numbered. An attempt takes slots and CPUs as it goes, and
+ * gives them all back unless it succeeds. One that meets a host whose topology it lacks goes on
+ * only to find the others.
  */
-#include "internal/mapping.h"
+#include "internal/placement/mapping.h"
 
 #include <stdlib.h>
 

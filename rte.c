@@ -1,11 +1,11 @@
 /* rte.c - a process's context: joining a job, hearing from the daemon, and leaving.
  *
- * The rest of rte.h is in internal/api_*.c, a topic a file.
+ * The rest of rte.h is in internal/api/, a topic a file.
  */
-#include "internal/context.h"
+#include "internal/api/context.h"
 
-#include "internal/guest.h"
-#include "internal/pmi_client.h"
+#include "internal/api/guest.h"
+#include "internal/pmi/pmi_client.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* allocation.c - hosts that the command line does not name: a scheduler's, or pretend ones. */
 #include "cli/allocation.h"
 
-#include "internal/hostlist.h"
-#include "internal/text.h"
+#include "internal/base/text.h"
+#include "internal/placement/hostlist.h"
 
 #include <stdlib.h>
 #include <string.h>

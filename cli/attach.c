@@ -3,7 +3,7 @@
 
 #ifndef RTE_MINIMAL
 
-#include "internal/owner.h"
+#include "internal/launcher/owner.h"
 
 typedef struct attached_run {
     rte_daemon *daemon;

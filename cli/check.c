@@ -4,9 +4,9 @@
 #ifndef RTE_MINIMAL
 
 #include "cli/probe.h"
-#include "internal/direct.h"
+#include "internal/daemon/direct.h"
 #include "internal/iof.h"
-#include "internal/launcher.h"
+#include "internal/launcher/launcher.h"
 
 #include <errno.h>
 #include <stdio.h>

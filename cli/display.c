@@ -1,8 +1,8 @@
 /* display.c - shows a placement: as text, as JSON and as pictures. */
 #include "cli/display.h"
 
-#include "internal/cluster.h"
-#include "internal/own_names.h"
+#include "internal/launcher/own_names.h"
+#include "internal/placement/cluster.h"
 #include "internal/routing.h"
 
 #include <ctype.h>

@@ -3,7 +3,7 @@
 #define RTE_DRIVER_H
 
 #include "cli/options.h"
-#include "internal/launcher.h"
+#include "internal/launcher/launcher.h"
 
 /* Each takes the driver's own state, which `start` returns. */
 typedef struct rte_driver {

@@ -3,7 +3,7 @@
 
 #include "cli/console.h"
 #include "cli/display.h"
-#include "internal/tracer.h"
+#include "internal/launcher/tracer.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 
 #include "cli/status.h"
 #include "cli/timeline.h"
-#include "internal/lifeline.h"
+#include "internal/daemon/lifeline.h"
 
 typedef struct local_launch {
     rte_daemon *daemon;

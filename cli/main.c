@@ -8,9 +8,9 @@
 #include "cli/singleton.h"
 #include "cli/standing.h"
 #include "cli/status.h"
-#include "internal/keeper.h"
-#include "internal/lifeline.h"
-#include "internal/login.h"
+#include "internal/daemon/keeper.h"
+#include "internal/daemon/lifeline.h"
+#include "internal/daemon/login.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 
 #ifndef RTE_MINIMAL
 
-#include "internal/system.h"
+#include "internal/base/system.h"
 
 #include <errno.h>
 #include <stdio.h>

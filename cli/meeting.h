@@ -6,7 +6,7 @@
 #ifndef RTE_MEETING_H
 #define RTE_MEETING_H
 
-#include "internal/base.h"
+#include "internal/base/base.h"
 
 /* Each returns a non-blocking socket, or -1 with errno set. EACCES: another user has the name. */
 int rte_meeting_listen(const char *purpose, const char *name);

@@ -9,8 +9,8 @@
 #include "cli/flags.h"
 #include "cli/restart.h"
 #include "cli/words.h"
-#include "internal/environment.h"
-#include "internal/text.h"
+#include "internal/base/text.h"
+#include "internal/daemon/environment.h"
 
 #include <errno.h>
 #include <stdlib.h>

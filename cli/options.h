@@ -2,7 +2,7 @@
 #ifndef RTE_OPTIONS_H
 #define RTE_OPTIONS_H
 
-#include "internal/spec.h"
+#include "internal/protocol/spec.h"
 
 typedef enum rte_action {
     RTE_ACTION_RUN,

@@ -3,8 +3,8 @@
 
 #ifndef RTE_MINIMAL
 
-#include "internal/environment.h"
-#include "internal/system.h"
+#include "internal/base/system.h"
+#include "internal/daemon/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef RTE_PROBE_H
 #define RTE_PROBE_H
 
-#include "internal/spec.h"
+#include "internal/protocol/spec.h"
 
 /* A probe is a rank that runs the daemon's own program, which is on every host that has a daemon.
  */

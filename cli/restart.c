@@ -6,8 +6,8 @@
 
 #include "cli/allocation.h"
 #include "cli/words.h"
-#include "internal/snapshot.h"
-#include "internal/text.h"
+#include "internal/base/text.h"
+#include "internal/snapshot/snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #define RTE_RESTART_H
 
 #include "cli/flags.h"
-#include "internal/manifest.h"
+#include "internal/snapshot/manifest.h"
 
 /* Fills in the options and programs of spec.recovery.command, from finished apps and before a
  * scheduler has added anything of its own. */

@@ -7,9 +7,9 @@
 #include "cli/meeting.h"
 #include "cli/probe.h"
 #include "cli/status.h"
-#include "internal/listener.h"
-#include "internal/owner.h"
-#include "internal/process.h"
+#include "internal/base/process.h"
+#include "internal/launcher/owner.h"
+#include "internal/protocol/listener.h"
 
 #include <errno.h>
 #include <fcntl.h>

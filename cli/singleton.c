@@ -1,8 +1,8 @@
 /* singleton.c - answers the call of an MPICH program that was started alone. */
 #include "cli/singleton.h"
 
-#include "internal/pmi.h"
-#include "internal/system.h"
+#include "internal/base/system.h"
+#include "internal/pmi/pmi.h"
 
 #include <errno.h>
 #include <netinet/in.h>

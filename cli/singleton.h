@@ -3,7 +3,7 @@
 #ifndef RTE_SINGLETON_H
 #define RTE_SINGLETON_H
 
-#include "internal/base.h"
+#include "internal/base/base.h"
 
 /* Returns a socket on which that program is about to begin PMI, which the caller owns. Otherwise
  * returns -1, with the status RTE_OK if the arguments are no such call. */

@@ -4,7 +4,7 @@
 #ifndef RTE_MINIMAL
 
 #include "cli/meeting.h"
-#include "internal/text.h"
+#include "internal/base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define RTE_STATUS_H
 
 #include "cli/options.h"
-#include "internal/daemon.h"
+#include "internal/daemon/daemon.h"
 
 /* A desk's name is the launcher's pid, a dash and its family. */
 #define RTE_DESK_PURPOSE "status"

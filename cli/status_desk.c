@@ -4,8 +4,8 @@
 #ifndef RTE_MINIMAL
 
 #include "cli/meeting.h"
-#include "internal/launcher.h"
-#include "internal/listener.h"
+#include "internal/launcher/launcher.h"
+#include "internal/protocol/listener.h"
 
 #include <stdio.h>
 #include <stdlib.h>

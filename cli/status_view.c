@@ -5,7 +5,7 @@
 
 #include "cli/json.h"
 #include "cli/words.h"
-#include "internal/waits.h"
+#include "internal/launcher/waits.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #define RTE_STATUS_VIEW_H
 
 #include "cli/status.h"
-#include "internal/survey.h"
+#include "internal/launcher/survey.h"
 
 /* `by_rank` is not needed for RTE_DESK_ROWS. */
 void rte_view_job(rte_writer *text, rte_desk_request form, const rte_job *job,

@@ -7,7 +7,7 @@
 #ifndef RTE_STDIO_H
 #define RTE_STDIO_H
 
-#include "internal/system.h"
+#include "internal/base/system.h"
 
 typedef struct rte_stdio {
     int fd;      /* never blocks for long; -1 when closed */

@@ -7,7 +7,7 @@
 #ifndef RTE_MINIMAL
 
 #include "cli/json.h"
-#include "internal/tracer.h"
+#include "internal/launcher/tracer.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #define RTE_TIMELINE_H
 
 #include "cli/options.h"
-#include "internal/launcher.h"
+#include "internal/launcher/launcher.h"
 
 typedef struct rte_timeline rte_timeline;
 

@@ -2,7 +2,7 @@
 #ifndef RTE_WORDS_H
 #define RTE_WORDS_H
 
-#include "internal/wire.h"
+#include "internal/base/wire.h"
 
 /* Appends the words of `line`, in `pool`. Quotes and backslashes work as in sh, and so does a #
  * that begins a word. In $'...' a backslash escapes itself and the quote, and \n and \r end lines.

@@ -2,9 +2,9 @@
 #ifndef RTE_COLL_H
 #define RTE_COLL_H
 
-#include "internal/list.h"
+#include "internal/base/list.h"
+#include "internal/base/wire.h"
 #include "internal/routing.h"
-#include "internal/wire.h"
 
 /* What tells one collective from another. Every member gives the same. */
 typedef struct rte_coll_key {

@@ -2,7 +2,7 @@
 #ifndef RTE_IOF_H
 #define RTE_IOF_H
 
-#include "internal/job.h"
+#include "internal/daemon/job.h"
 
 enum { RTE_STDOUT, RTE_STDERR, RTE_STREAMS };
 

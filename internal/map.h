@@ -2,7 +2,7 @@
 #ifndef RTE_MAP_H
 #define RTE_MAP_H
 
-#include "internal/spec.h"
+#include "internal/protocol/spec.h"
 
 /* The hosts that a launcher knows, with what its jobs use of them. Hosts are numbered as they are
  * met and never forgotten. Host 0 is the launch host, whether or not a list names it. */

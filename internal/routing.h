@@ -2,7 +2,7 @@
 #ifndef RTE_ROUTING_H
 #define RTE_ROUTING_H
 
-#include "internal/table.h"
+#include "internal/base/table.h"
 
 #ifndef RTE_RADIX
 #define RTE_RADIX 64

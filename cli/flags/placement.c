@@ -1,8 +1,8 @@
 /* placement.c - flags: which hosts there are, where ranks go, and showing that. */
 #include "cli/flags/values.h"
 
-#include "internal/hostlist.h"
-#include "internal/text.h"
+#include "internal/base/text.h"
+#include "internal/placement/hostlist.h"
 
 #include <string.h>
 #include <strings.h>

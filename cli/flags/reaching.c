@@ -2,7 +2,7 @@
 #include "cli/flags/values.h"
 
 #include "cli/words.h"
-#include "internal/system.h"
+#include "internal/base/system.h"
 
 #include <errno.h>
 #include <string.h>

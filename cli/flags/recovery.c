@@ -1,7 +1,7 @@
 /* recovery.c - flags: checkpoints and restarts, and seeing inside a job. */
 #include "cli/flags/values.h"
 
-#include "internal/manifest.h"
+#include "internal/snapshot/manifest.h"
 
 #include <strings.h>
 

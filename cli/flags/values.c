@@ -1,8 +1,8 @@
 /* values.c - reads the kinds of value that many flags have. */
 #include "cli/flags/values.h"
 
-#include "internal/hostlist.h"
-#include "internal/text.h"
+#include "internal/base/text.h"
+#include "internal/placement/hostlist.h"
 
 #include <errno.h>
 #include <stdlib.h>

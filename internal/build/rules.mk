@@ -7,7 +7,7 @@ PORTS   := musl arm64 armhf s390x
 
 # Vendored
 
-VENDORED_SOURCES := $(filter-out cli/rterun.c internal/pmix_%,$(sort $(SOURCES))) $(STAND_INS)
+VENDORED_SOURCES := $(filter-out cli/rterun.c internal/pmix/%,$(sort $(SOURCES))) $(STAND_INS)
 
 vendor: $(BUILD)/vendor/rte.h $(BUILD)/vendor/rte.c
 
@@ -15,7 +15,7 @@ $(BUILD)/vendor/rte.h: rte.h
 	install -D -m 644 $< $@
 
 $(BUILD)/vendor/rte.c: internal/build/amalgamate LICENSE $(VENDORED_SOURCES) \
-                       $(wildcard internal/*.h cli/*.h cli/*/*.h)
+                       $(wildcard internal/*.h internal/*/*.h cli/*.h cli/*/*.h)
 	@mkdir -p $(@D)
 	$< $(VENDORED_SOURCES) >$@
 

@@ -2,7 +2,7 @@
  * those come through another link unchanged. */
 #include "test/fuzz/fuzz.h"
 
-#include "internal/link.h"
+#include "internal/protocol/link.h"
 
 #include <errno.h>
 #include <sys/socket.h>

@@ -2,9 +2,9 @@
 #include "test/fuzz/fuzz.h"
 
 #include "cli/words.h"
-#include "internal/cluster.h"
-#include "internal/hostlist.h"
-#include "internal/policy.h"
+#include "internal/placement/cluster.h"
+#include "internal/placement/hostlist.h"
+#include "internal/placement/policy.h"
 
 #include <unistd.h>
 

@@ -2,7 +2,7 @@
 #include "test/fuzz/fuzz.h"
 
 #include "cli/allocation.h"
-#include "internal/hostlist.h"
+#include "internal/placement/hostlist.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 /* keys.c - records of keys, and a buffer of packed values, arrays and peers. */
 #include "test/fuzz/fuzz.h"
 
-#include "internal/context.h"
+#include "internal/api/context.h"
 
 static bool keep_all(void *context, rte_name owner)
 {

@@ -5,7 +5,7 @@
  */
 #include "test/fuzz/fuzz.h"
 
-#include "internal/job.h"
+#include "internal/daemon/job.h"
 
 enum { DAEMONS = 8 };
 

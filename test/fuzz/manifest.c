@@ -1,8 +1,8 @@
 /* manifest.c - a snapshot's manifest, given a right checksum, and the restart that it describes. */
 #include "test/fuzz/fuzz.h"
 
-#include "internal/checksum.h"
-#include "internal/snapshot.h"
+#include "internal/base/checksum.h"
+#include "internal/snapshot/snapshot.h"
 
 #include <inttypes.h>
 

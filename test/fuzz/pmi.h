@@ -4,8 +4,8 @@
 
 #include "test/fuzz/fuzz.h"
 
-#include "internal/pmi_socket.h"
-#include "internal/pmi_spawn.h"
+#include "internal/pmi/pmi_socket.h"
+#include "internal/pmi/pmi_spawn.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

@@ -2,9 +2,9 @@
 #include "test/fuzz/fuzz.h"
 
 #include "cli/flags.h"
-#include "internal/program.h"
-#include "internal/snapshot.h"
-#include "internal/text.h"
+#include "internal/base/program.h"
+#include "internal/base/text.h"
+#include "internal/snapshot/snapshot.h"
 
 #include <errno.h>
 

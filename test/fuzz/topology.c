@@ -1,7 +1,7 @@
 /* topology.c - a line for --map-by, one for --bind-to, and a host's description of its hardware. */
 #include "test/fuzz/fuzz.h"
 
-#include "internal/topology.h"
+#include "internal/placement/topology.h"
 
 void fuzz_one(rte_bytes input, char *text, rte_pool *pool)
 {

@@ -1,5 +1,5 @@
 /* own_client.c - uses our PMI client under whatever launcher starts it. Its argument says how. */
-#include "internal/pmi_client.h"
+#include "internal/pmi/pmi_client.h"
 
 #include <stdio.h>
 #include <stdlib.h>

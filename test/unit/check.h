@@ -2,7 +2,7 @@
 #ifndef RTE_TEST_CHECK_H
 #define RTE_TEST_CHECK_H
 
-#include "internal/wire.h"
+#include "internal/base/wire.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* test_checksum.c - XXH64, against the answers of libxxhash 0.8.1. */
-#include "internal/checksum.h"
+#include "internal/base/checksum.h"
 #include "test/unit/check.h"
 
 #ifndef RTE_MINIMAL

@@ -1,6 +1,6 @@
 /* test_handshake.c - who gets a connection and who does not, over real TCP on the loopback. */
-#include "internal/address.h"
-#include "internal/handshake.h"
+#include "internal/protocol/address.h"
+#include "internal/protocol/handshake.h"
 #include "test/unit/check.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* test_hostlist.c - host lists and files in both dialects, as people type and save them. */
-#include "internal/hostlist.h"
-#include "internal/text.h"
+#include "internal/base/text.h"
+#include "internal/placement/hostlist.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

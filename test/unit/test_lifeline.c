@@ -1,7 +1,7 @@
 /* test_lifeline.c - how a daemon takes the end of the lifeline to its parent. */
 #include "test/unit/check.h"
 
-#include "internal/lifeline.h"
+#include "internal/daemon/lifeline.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

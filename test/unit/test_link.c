@@ -1,5 +1,5 @@
 /* test_link.c - messages over real sockets and pipes: their frames, their order, and breaks. */
-#include "internal/link.h"
+#include "internal/protocol/link.h"
 #include "test/unit/check.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* test_manifest.c - the text of a snapshot's manifest, and the quoted words in it. */
 #include "cli/words.h"
-#include "internal/checksum.h"
-#include "internal/manifest.h"
+#include "internal/base/checksum.h"
+#include "internal/snapshot/manifest.h"
 #include "test/unit/check.h"
 
 #ifndef RTE_MINIMAL

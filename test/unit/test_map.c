@@ -1,6 +1,6 @@
 /* test_map.c - what one command line cannot show: further jobs, unlike hosts, who is asked what. */
-#include "internal/cluster.h"
-#include "internal/hostlist.h"
+#include "internal/placement/cluster.h"
+#include "internal/placement/hostlist.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

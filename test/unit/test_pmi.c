@@ -1,5 +1,5 @@
 /* test_pmi.c - the text of PMI-1: requests as MPICH sends them, and mappings as it reads them. */
-#include "internal/pmi.h"
+#include "internal/pmi/pmi.h"
 #include "test/unit/check.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* test_pmi2.c - PMI-2's framing, and the spawn requests of both versions as real clients send them.
  */
-#include "internal/pmi_spawn.h"
+#include "internal/pmi/pmi_spawn.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
 /* test_pmi_client.c - the PMI client, against a launcher whose replies are written beforehand. */
-#include "internal/pmi_client.h"
+#include "internal/pmi/pmi_client.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

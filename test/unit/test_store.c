@@ -1,5 +1,5 @@
 /* test_store.c - a host's keys, and the news that carries them to other hosts. */
-#include "internal/store.h"
+#include "internal/pmi/store.h"
 #include "test/unit/check.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* test_turnstile.c - who may talk, of many that want to. */
 #include "test/unit/check.h"
 
-#include "internal/turnstile.h"
+#include "internal/base/turnstile.h"
 
 enum { ROOM = 2, CLIENTS = 4 };
 

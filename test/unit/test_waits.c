@@ -1,5 +1,5 @@
 /* test_waits.c - who waits for whom, from sightings that are made up. */
-#include "internal/waits.h"
+#include "internal/launcher/waits.h"
 #include "test/unit/check.h"
 
 #ifndef RTE_MINIMAL
