@@ -61,14 +61,6 @@ uint32_t rte_tree_child(uint32_t daemon, uint32_t index, uint32_t size)
 
 #endif
 
-bool rte_tree_is_below(uint32_t daemon, uint32_t top)
-{
-    /* Numbers fall towards the root, so a climb that gets below `top` has missed it. */
-    while (daemon > top)
-        daemon = rte_tree_parent(daemon);
-    return daemon == top;
-}
-
 /* The route table */
 
 typedef struct route_key {

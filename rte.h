@@ -130,8 +130,7 @@ typedef struct rte_peer {
     uint32_t local_rank, local_size; /* among its job's ranks on its host */
     uint32_t app;                    /* which of the job's programs it runs, from 0 */
     const char *host;
-    const char
-        *architecture; /* such as "x86_64 64 little"; a peer's is "" before its first fence */
+    const char *architecture; /* as in "x86_64 64 little"; a peer's is "" until it has fenced */
     unsigned nearness;
 } rte_peer;
 
@@ -328,8 +327,7 @@ typedef struct rte_job_spec {
  * where ours does, and a failure in either job ends both. Full hosts are oversubscribed, up to
  * their max_slots. Each job can describe the other's processes and get their keys: the parent's as
  * they are now, and the child's as of its first fence. After RTE_ETIMEDOUT the child may yet start.
- * Fails with
- * RTE_ENOSLOTS, RTE_ENOTFOUND (no such program) or RTE_ESYSTEM, and then nothing runs.
+ * Fails with RTE_ENOSLOTS, RTE_ENOTFOUND (no such program) or RTE_ESYSTEM, and then nothing runs.
  *
  * In a program that no launcher of ours started, another host needs a daemon program: this one if
  * it has called rte_main_self(), else $RTE_RTERUN, else the `rterun` in that host's PATH. */

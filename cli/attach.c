@@ -16,10 +16,7 @@ typedef struct attached_run {
 
 static void send_to_launcher(attached_run *run, rte_standing_message type, rte_writer *body)
 {
-    if (rte_daemon_check(run->daemon, !body->failed) && run->link)
-        rte_link_send(run->link,
-                      &(rte_message){ .type = (uint8_t)type, .head = rte_written(body) });
-    rte_writer_clear(body);
+    rte_daemon_check(run->daemon, rte_link_say(run->link, type, body, (rte_bytes){ 0 }));
 }
 
 /* What we say */

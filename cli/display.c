@@ -48,8 +48,7 @@ static const char *nic_of_seat(const rte_seat *seat)
 
 /* A line for each rank */
 
-/* The parameters as the rank sees them, so the two cannot differ. No name or value needs escapes.
- */
+/* The parameters as the rank sees them, so the two cannot differ. None needs escapes. */
 static void print_nic_json(const rte_seat *seat)
 {
     const char *name = nic_of_seat(seat);

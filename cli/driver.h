@@ -7,8 +7,7 @@
 
 /* Each takes the driver's own state, which `start` returns. */
 typedef struct rte_driver {
-    /* Uses the event loop of `daemon`, which is in no tree. Returns NULL with `error` on failure.
-     */
+    /* Uses the event loop of `daemon`, which is in no tree. NULL with `error` on failure. */
     void *(*start)(rte_daemon *daemon, const rte_options *options, const rte_owner *owner,
                    rte_error *error);
     void (*release)(void *state);

@@ -20,7 +20,9 @@ typedef struct rte_draft {
     rte_strings agent_options;     /* to go after the agent */
     const struct rte_flag **given; /* on the command line itself */
     size_t given_count;
-    char **self;        /* the words of a program that launches itself, or NULL */
+    char **self; /* the words of a program that launches itself, or NULL */
+    /* By the command line. A snapshot's app file may be run without one. */
+    bool needs_checkpoint_directory;
     bool colon_is_word; /* and does not part two programs */
 } rte_draft;
 

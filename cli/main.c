@@ -36,6 +36,7 @@ static void on_daemon_terminated(void *context)
 {
     termination *ending = context;
     rte_daemon *daemon = ending->daemon;
+    daemon->leaving = true;
     uint32_t grace_ms = 0;
     RTE_EACH(rte_job, job, &daemon->jobs)
         if (job->keeper && !job->done) {

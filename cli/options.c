@@ -42,6 +42,12 @@ static bool needs_no_program(const rte_options *options)
            options->action == RTE_ACTION_SNAPSHOTS;
 }
 
+static bool starts_daemons(const rte_options *options)
+{
+    return options->action == RTE_ACTION_RUN || options->action == RTE_ACTION_DRY_RUN ||
+           options->action == RTE_ACTION_CHECK || options->action == RTE_ACTION_SERVE;
+}
+
 /* A flag in an operand's place means that the operand was left out. */
 static const char *next_operand(unread_words *words)
 {
@@ -50,8 +56,7 @@ static const char *next_operand(unread_words *words)
                                                                    : next_command_word(words);
 }
 
-/* Returns the flag's operands as one word, or NULL. `attached` is what followed an = in the flag.
- */
+/* Returns the flag's operands as one word, or NULL. `attached` followed an = in the flag. */
 static const char *read_operands(const rte_flag *flag, const char *attached, unread_words *words,
                                  rte_pool *pool)
 {
@@ -121,12 +126,6 @@ static rte_status read_program(rte_draft *draft, unread_words *words)
     return draft->pool->failed ? rte_fail_memory(draft->error) : RTE_OK;
 }
 
-static void append_strings(rte_strings *list, const rte_strings *more, rte_pool *pool)
-{
-    for (size_t i = 0; i < more->count; i++)
-        rte_strings_add(list, pool, more->items[i]);
-}
-
 static void inherit_from_common(rte_draft *draft, rte_app *app)
 {
     const rte_app *common = &draft->common;
@@ -137,8 +136,8 @@ static void inherit_from_common(rte_draft *draft, rte_app *app)
 
     rte_strings own = app->env;
     app->env = (rte_strings){ 0 };
-    append_strings(&app->env, &common->env, draft->pool);
-    append_strings(&app->env, &own, draft->pool);
+    rte_strings_append(&app->env, draft->pool, &common->env);
+    rte_strings_append(&app->env, draft->pool, &own);
 }
 
 static rte_status fail_no_program(rte_draft *draft)
@@ -263,6 +262,9 @@ static rte_status read_command_line(rte_draft *draft, unread_words *words)
     if (status || only_prints(options))
         return status;
     add_self(draft);
+    const rte_recovery_spec *recovery = &options->spec.recovery;
+    draft->needs_checkpoint_directory =
+        recovery->keep != RTE_DEFAULT_SNAPSHOTS_KEPT || recovery->compression || recovery->signal;
     share_first_hosts(&options->spec, &draft->app);
     bool names_program = draft->app.argv.count || words->count;
     if (options->restart && (names_program || draft->app_file || needs_no_program(options)))
@@ -361,9 +363,7 @@ static rte_status finish_recovery(rte_draft *draft)
         refusal = "--restart goes on the command line, and takes no program";
     else if (recovery->max_restarts && options->spec.keep_going)
         refusal = "--max-restarts ends the other ranks when one fails, which --keep-going forbids";
-    else if (!recovery->directory && !draft->app_file &&
-             (recovery->keep != RTE_DEFAULT_SNAPSHOTS_KEPT || recovery->compression ||
-              recovery->signal))
+    else if (!recovery->directory && draft->needs_checkpoint_directory)
         refusal = "say where the snapshots are to go, with --checkpoint-dir";
     else if (needs_no_program(options) && (recovery->directory || recovery->max_restarts))
         refusal = "checkpoints and restarts are for a job that runs";
@@ -406,7 +406,7 @@ static rte_status finish_options(rte_draft *draft)
     rte_strings *agent = &options->settings.agent;
     if (draft->agent_options.count && agent->count == 0)
         rte_strings_add(agent, draft->pool, "ssh");
-    append_strings(agent, &draft->agent_options, draft->pool);
+    rte_strings_append(agent, draft->pool, &draft->agent_options);
 
     options->settings.tracing = options->trace_file ? RTE_TRACE_RANKS
                                 : options->verbose  ? RTE_TRACE_HOSTS
@@ -414,7 +414,7 @@ static rte_status finish_options(rte_draft *draft)
 
     if (finish_apps(draft) || check_action(draft) || finish_recovery(draft))
         return draft->error->status;
-    if (options->action >= RTE_ACTION_ATTACH) /* these start no daemons */
+    if (!starts_daemons(options))
         return RTE_OK;
     rte_status status = rte_options_take_allocation(options, draft->error);
     options->spec.hosts.wraps |= policy->ranks_per_pass != 0;

@@ -4,8 +4,7 @@
 
 #include "internal/protocol/spec.h"
 
-/* A probe is a rank that runs the daemon's own program, which is on every host that has a daemon.
- */
+/* A probe is a rank that runs the daemon's own program, which every host with a daemon has. */
 #define RTE_PROBE_ARGUMENT "--rte-probe"
 
 typedef struct rte_findings {
@@ -18,8 +17,7 @@ typedef struct rte_findings {
 
 /* The app that probes a host for `subject`, whose argv may be empty; or with NULL does nothing. */
 rte_app rte_probe_app(const rte_app *subject, rte_pool *pool);
-/* The probe's main, given the words after RTE_PROBE_ARGUMENT. Its stdout is for rte_read_findings.
- */
+/* The probe's main, given the words after RTE_PROBE_ARGUMENT. It prints for rte_read_findings. */
 int rte_probe_main(char **words);
 rte_findings rte_read_findings(rte_reader *reader);
 

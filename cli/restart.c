@@ -1,5 +1,4 @@
-/* restart.c - --restart and --snapshots: from a directory of snapshots to an app file, or a table.
- */
+/* restart.c - --restart and --snapshots: from snapshots to an app file, or to a table. */
 #include "cli/restart.h"
 
 #ifndef RTE_MINIMAL

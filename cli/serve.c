@@ -1,5 +1,4 @@
-/* serve.c - a launcher that stays in the background, and runs the jobs of those who attach to it.
- */
+/* serve.c - a launcher in the background, which runs the jobs of those who attach to it. */
 #include "cli/standing.h"
 
 #ifndef RTE_MINIMAL
@@ -76,11 +75,7 @@ static void send_to_attachment(void *context, rte_writer *head, rte_bytes data, 
 {
     attachment *client = context;
     standing_server *server = client->server;
-    if (client->link && rte_daemon_check(server->daemon, !head->failed))
-        rte_link_send(
-            client->link,
-            &(rte_message){ .type = RTE_STANDING_EVENT, .head = rte_written(head), .data = data });
-    rte_writer_clear(head);
+    rte_daemon_check(server->daemon, rte_link_say(client->link, RTE_STANDING_EVENT, head, data));
     if (last && !client->link)
         free_attachment(client);
     if (last)
@@ -215,8 +210,7 @@ static void stand(standing_server *server)
     rte_daemon_run(daemon);
 }
 
-/* Leaves the terminal and every descriptor of the caller's behind, or it could hold up a pipeline.
- */
+/* Leaves the terminal and every descriptor of the caller's, or it could hold up a pipeline. */
 static bool go_to_background(int verdict)
 {
     int moved = fcntl(verdict, F_DUPFD, VERDICT_FD + 1), nowhere = open("/dev/null", O_RDWR);

@@ -23,8 +23,6 @@
 uint32_t rte_tree_parent(uint32_t daemon);
 /* The index-th child in a tree of `size` daemons, or RTE_NONE past the last. */
 uint32_t rte_tree_child(uint32_t daemon, uint32_t index, uint32_t size);
-/* Whether `daemon` is `top` or below it. */
-bool rte_tree_is_below(uint32_t daemon, uint32_t top);
 
 /* Names in routes. Job 0 of a family holds its daemons. */
 
@@ -57,6 +55,7 @@ uint32_t rte_route_lookup(const rte_router *router, rte_name name);
 bool rte_route_adopt(rte_router *router, uint32_t daemon);
 /* The tree as it really is, adoptions included. */
 uint32_t rte_route_parent(const rte_router *router, uint32_t daemon);
+/* Whether `daemon` is `top` or below it. */
 bool rte_route_is_below(const rte_router *router, uint32_t daemon, uint32_t top);
 /* The neighbour that leads to another daemon. */
 uint32_t rte_route_next_hop(const rte_router *router, uint32_t daemon);

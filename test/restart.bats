@@ -95,6 +95,24 @@ END
   assert_no_restart
 }
 
+@test "nor does an abort whose rank then dies by a signal" {
+  program <<<'trap "" TERM; pmi_init; pmi_send "cmd=abort exitcode=7"; kill -KILL $$'
+  for _ in {1..10}; do
+    job 7 -n 1 --max-restarts 3 ./program
+    assert_no_restart
+  done
+}
+
+@test "what calls off a restart is named" {
+  program <<<'trap "" TERM; announce; is_rank 0 || await go; await pid.1; exit 3'
+  start -n 2 --max-restarts 3 --checkpoint-dir saved --grace 600 ./program
+  eventually grep -q "status 3" err
+  kill -KILL "$(archivist)"
+  eventually grep -q "not restarting: the process that keeps the snapshots has died" err
+  touch go
+  finish 3
+}
+
 @test "MPI_Abort does not restart" {
   need_command mpi-mpich4
   job 7 -n 2 --max-restarts 3 mpi-mpich4 abort

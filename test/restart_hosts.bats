@@ -73,6 +73,16 @@ hosts_of_ranks() { sort <<<"$output" | sed -n 's/^rank .* on \([^ ]*\) .*/\1/p' 
   assert_from_round 2 2
 }
 
+@test "a host that is shut down costs one restart" {
+  program <<<'[[ -e again ]] || idle; uname -n'
+  start -n 2 --max-restarts 1 --grace 0.1 ./program
+  await_ranks 2
+  touch again
+  kill -TERM "$(daemon_of 1)"
+  finish 0
+  assert_repeats 2 n1
+}
+
 @test "with every host lost the job ends as it would without restarts" {
   background "$RTERUN" --host n1 --max-restarts 3 idle
   await_ranks 1

@@ -26,8 +26,7 @@ void *rte_flag_field(rte_draft *draft);
 rte_status rte_flag_set_once(rte_draft *draft, const char **text, const char *value);
 rte_status rte_flag_load_hosts(rte_draft *draft, rte_host_list *list, const char *name);
 
-/* Takers that many rows share. They set the row's field, or else the action that its value names.
- */
+/* Takers that many rows share. They set the row's field, or the action that it names. */
 
 rte_status rte_take_switch(rte_draft *draft, const char *value);
 rte_status rte_take_text(rte_draft *draft, const char *value);

@@ -12,9 +12,9 @@ static void post_note(rte_ctx *ctx, const rte_wait_note *note)
 void rte_note_waiting(rte_ctx *ctx, const rte_request *request)
 {
     rte_wait_note note =
-        request ? request->note : (rte_wait_note){ RTE_IN_REQUEST, RTE_SERIES, 0, { 0 } };
+        request ? request->note : (rte_wait_note){ RTE_IN_REQUEST, RTE_NO_SERIES, 0, { 0 } };
     /* A collective over a list waits for whoever its next message is to come from. */
-    if (request && note.activity <= RTE_IN_ALLGATHER && note.series == RTE_SERIES)
+    if (request && note.activity <= RTE_IN_ALLGATHER && note.series == RTE_NO_SERIES)
         for (const rte_request *part = ctx->receives.first; part && !note.peer.job;
              part = part->node.next)
             note.peer = part->user == request ? part->note.peer : note.peer;

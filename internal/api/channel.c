@@ -57,8 +57,7 @@ static void on_channel_broken(void *context, int error)
     rte_channel *channel = context;
     rte_channel_close(channel);
     if (!is_outgoing(channel)) {
-        /* What it sent is all here. Credit may come the old way, and its daemon will say the rest.
-         */
+        /* What it sent is all here. Credit may come the old way; its daemon says the rest. */
         channel->in_use = false;
     } else {
         rte_contact_watch(channel->contact);

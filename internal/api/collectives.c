@@ -232,8 +232,7 @@ static void send_replies(group_request *call)
                                          rte_written(reply)));
 }
 
-/* Each stage holds one count of its own, so that it cannot end while its parts are being started.
- */
+/* Each stage holds a count of its own, so that it cannot end while its parts are starting. */
 static void count_part_out(group_request *call)
 {
     if (--call->parts_left == 0 && call->gathering) {

@@ -51,7 +51,7 @@ void rte_contact_write_on(rte_contact *contact, rte_link *link, rte_call call, r
     rte_write_letterhead(&head,
                          &(rte_letter){ contact->ctx->self.name, contact->name, kind, { 0 } });
     rte_write_raw(&head, fields.data, fields.size);
-    if (!rte_call_send(link, call, &head, data))
+    if (!rte_link_say(link, call, &head, data))
         rte_lose_daemon(contact->ctx, RTE_ENOMEM, "out of memory");
     else if (link)
         rte_link_flush(link);

@@ -1,4 +1,4 @@
-/* context.h - an rte_ctx from the inside: shared by rte.c and the files here, which it stands on.
+/* context.h - an rte_ctx from the inside: shared by rte.c and the files of this directory.
  *
  * Every call that can wait starts a request, and rte_request_settle() then either hands it to the
  * caller or runs the context's event loop until it is done. Nothing moves between calls.
@@ -143,8 +143,7 @@ void rte_take_answer(rte_ctx *ctx, uint32_t number, rte_status status, rte_reade
 
 /* Ends a call that has started `request`, which is NULL if that failed. */
 rte_status rte_request_settle(rte_ctx *ctx, rte_request *request, rte_request **later);
-/* The blocking form, by a deadline. It moves the request's own bytes to `kept` unless that is NULL.
- */
+/* The blocking form, by a deadline. The request's own bytes go to `kept` unless that is NULL. */
 rte_status rte_request_finish(rte_ctx *ctx, rte_request *request, int64_t deadline,
                               rte_writer *kept);
 
@@ -186,7 +185,6 @@ void rte_write_records_of(const rte_ctx *ctx, const rte_group *group, rte_detail
 void rte_take_relative(rte_ctx *ctx, rte_reader *body);
 /* Forgets what we know of these processes. */
 rte_status rte_forget_peers(rte_ctx *ctx, const rte_group *group);
-rte_status rte_fail_unknown(rte_ctx *ctx, rte_name name);
 
 /* pack.c */
 

@@ -1,5 +1,4 @@
-/* join.c - finds this process's daemon: rterun's, or one that the ranks set up for themselves.
- */
+/* join.c - finds this process's daemon: rterun's, or one that the ranks set up for themselves. */
 #include "internal/api/context.h"
 
 #include "internal/api/guest.h"

@@ -25,7 +25,7 @@ static rte_status learn_records(rte_ctx *ctx, rte_writer *records)
 
 /* Identity */
 
-rte_status rte_fail_unknown(rte_ctx *ctx, rte_name name)
+static rte_status fail_unknown_peer(rte_ctx *ctx, rte_name name)
 {
     return rte_fail(&ctx->error, RTE_ENOROUTE, "rank %u of job %" PRIx64 " is not known here",
                     name.rank, name.job);
@@ -70,7 +70,7 @@ rte_status rte_describe(rte_ctx *ctx, rte_name name, rte_peer *peer)
     /* The news of a child that another rank has spawned may be waiting to be read. */
     if (!rte_find_whereabouts(ctx, name, &there) &&
         (rte_progress(ctx) != RTE_OK || !rte_find_whereabouts(ctx, name, &there)))
-        return rte_fail_unknown(ctx, name);
+        return fail_unknown_peer(ctx, name);
     *peer = there.peer;
     peer->host = lasting_string(ctx, peer->host);
     peer->architecture = lasting_string(ctx, peer->architecture);
@@ -146,7 +146,7 @@ rte_status rte_get(rte_ctx *ctx, rte_name owner, const char *key, rte_value *val
         found = find_record(ctx, owner, key, &record);
     }
     if (!found && !find_record(ctx, owner, RTE_WHEREABOUTS_KEY, &record))
-        return rte_fail_unknown(ctx, owner);
+        return fail_unknown_peer(ctx, owner);
     if (!found)
         return rte_fail(&ctx->error, RTE_ENOTFOUND, "rank %u has no key \"%s\" that we can read",
                         owner.rank, key);

@@ -153,7 +153,7 @@ static rte_request *start_receive(rte_ctx *ctx, rte_name from, const receive_req
     *receive = *wanted;
     receive->request = request;
     receive->request.let_go = let_go_of_receive;
-    receive->request.note = (rte_wait_note){ RTE_IN_RECEIVE, RTE_SERIES, (uint32_t)wanted->tag,
+    receive->request.note = (rte_wait_note){ RTE_IN_RECEIVE, RTE_NO_SERIES, (uint32_t)wanted->tag,
                                              contact ? from : (rte_name){ 0 } };
     receive->from = contact;
     RTE_EACH(arrival, message, &ctx->arrivals)

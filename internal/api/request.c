@@ -22,7 +22,7 @@ void *rte_request_new(rte_ctx *ctx, size_t size)
         return NULL;
     }
     request->ctx = ctx;
-    request->note = (rte_wait_note){ .activity = RTE_IN_REQUEST, .series = RTE_SERIES };
+    request->note = (rte_wait_note){ .activity = RTE_IN_REQUEST, .series = RTE_NO_SERIES };
     request->started_us = ctx->traced ? rte_now_us() : 0;
     request->entry.request = request;
     rte_list_append(&ctx->requests, &request->entry);
@@ -93,7 +93,7 @@ rte_writer rte_request_number(rte_request *request)
 
 void rte_call_daemon(rte_ctx *ctx, rte_call call, rte_writer *head, rte_bytes data)
 {
-    if (!rte_call_send(ctx->link, call, head, data))
+    if (!rte_link_say(ctx->link, call, head, data))
         rte_lose_daemon(ctx, RTE_ENOMEM, "out of memory");
     else if (ctx->link)
         rte_link_flush(ctx->link);
@@ -149,16 +149,20 @@ void rte_take_answer(rte_ctx *ctx, uint32_t number, rte_status status, rte_reade
 
 /* The descriptor. libevent does not give out its own, so ours mirrors what libevent watches. */
 
-static int note_watched(const struct event_base *base, const struct event *event, void *context)
+static void add_watched(rte_writer *watched, int fd, short what)
 {
-    (void)base;
-    short what = event_get_events(event);
     struct epoll_event wanted;
     memset(&wanted, 0, sizeof wanted);
     wanted.events = (what & EV_READ ? EPOLLIN : 0U) | (what & EV_WRITE ? EPOLLOUT : 0U);
-    wanted.data.fd = event_get_fd(event);
-    if (wanted.events && wanted.data.fd >= 0)
-        rte_write_raw(context, &wanted, sizeof wanted);
+    wanted.data.fd = fd;
+    if (wanted.events && fd >= 0)
+        rte_write_raw(watched, &wanted, sizeof wanted);
+}
+
+static int note_watched(const struct event_base *base, const struct event *event, void *watched)
+{
+    (void)base;
+    add_watched(watched, event_get_fd(event), event_get_events(event));
     return 0;
 }
 
@@ -180,6 +184,8 @@ static void update_mirror(rte_ctx *ctx)
         return;
     rte_writer watched = { 0 };
     event_base_foreach_event(ctx->base, note_watched, &watched);
+    if (ctx->link && rte_link_backlog(ctx->link)) /* it may wait on a timer, which has no mirror */
+        add_watched(&watched, ctx->socket, EV_WRITE);
     if (ctx->sockets_changed || watched.size != ctx->mirrored.size ||
         (watched.size && memcmp(watched.data, ctx->mirrored.data, watched.size) != 0)) {
         apply_to_mirror(ctx, EPOLL_CTL_DEL, &ctx->mirrored);

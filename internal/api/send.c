@@ -1,5 +1,4 @@
-/* send.c - cuts messages into letters of bounded size, and sends them on the receiver's credit.
- */
+/* send.c - cuts messages into letters of bounded size, and sends them on the receiver's credit. */
 #include "internal/api/context.h"
 
 enum {
@@ -81,7 +80,7 @@ rte_request *rte_send_borrowed(rte_ctx *ctx, rte_name to, uint64_t tag, rte_byte
     if (!send)
         return NULL;
     send->request.let_go = let_go_of_send;
-    send->request.note = (rte_wait_note){ RTE_IN_SEND, RTE_SERIES, (uint32_t)tag, to };
+    send->request.note = (rte_wait_note){ RTE_IN_SEND, RTE_NO_SERIES, (uint32_t)tag, to };
     send->request.size = bytes.size;
     send->tag = tag;
     send->rest = bytes;

@@ -17,10 +17,7 @@ struct rte_pool_block {
 rte_status rte_fail(rte_error *error, rte_status status, const char *format, ...)
 {
     rte_error worded = { .status = status };
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(worded.text, sizeof worded.text, format, arguments);
-    va_end(arguments);
+    RTE_WORD_ARGUMENTS(&worded, format);
     *error = worded;
     return status;
 }
@@ -101,6 +98,12 @@ void rte_strings_add(rte_strings *list, rte_pool *pool, const char *item)
         return;
     items[list->count++] = item;
     list->items = items;
+}
+
+void rte_strings_append(rte_strings *list, rte_pool *pool, const rte_strings *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        rte_strings_add(list, pool, more->items[i]);
 }
 
 bool rte_starts_with(const char *text, const char *prefix)

@@ -4,9 +4,11 @@
 
 #include "rte.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* No such rank, host or index. */
 #define RTE_NONE UINT32_MAX
@@ -25,6 +27,15 @@ typedef struct rte_error {
 /* Fills `error` and returns `status`. The arguments may include error->text itself. */
 rte_status rte_fail(rte_error *error, rte_status status, const char *format, ...) RTE_PRINTF(3, 4);
 rte_status rte_fail_memory(rte_error *error);
+
+/* In a function whose last named parameter is `format`: words that and the rest into `error`. */
+#define RTE_WORD_ARGUMENTS(error, format)                                                          \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf((error)->text, sizeof(error)->text, format, arguments);                          \
+        va_end(arguments);                                                                         \
+    } while (0)
 
 /* Memory that is freed all at once; a zeroed pool is empty. A failed allocation returns NULL and
  * sets `failed` for good, so a caller may build a whole structure and check once. */
@@ -52,6 +63,7 @@ typedef struct rte_strings {
 
 /* Appends `item`. NULL stands for an allocation that has already failed, and is not appended. */
 void rte_strings_add(rte_strings *list, rte_pool *pool, const char *item);
+void rte_strings_append(rte_strings *list, rte_pool *pool, const rte_strings *more);
 
 bool rte_starts_with(const char *text, const char *prefix);
 

@@ -10,8 +10,6 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -226,10 +224,7 @@ void rte_daemon_stop(rte_daemon *daemon)
 void rte_daemon_fail(rte_daemon *daemon, rte_status status, const char *format, ...)
 {
     if (daemon->error.status == RTE_OK) {
-        va_list arguments;
-        va_start(arguments, format);
-        vsnprintf(daemon->error.text, sizeof daemon->error.text, format, arguments);
-        va_end(arguments);
+        RTE_WORD_ARGUMENTS(&daemon->error, format);
         daemon->error.status = status;
     }
     rte_daemon_stop(daemon);

@@ -59,6 +59,7 @@ typedef struct rte_daemon {
 
     bool owns_process;
     struct rlimit inherited_file_limit;
+    bool leaving; /* it has been told to end, and will once its ranks have had their grace time */
     bool stopping;
     rte_error error;
     rte_pool pool;

@@ -66,8 +66,7 @@ static bool is_for_the_step(const rte_daemon *daemon, const char *variable)
            !daemon->launcher && rte_env_get(&daemon->environment, "SLURM_STEP_ID");
 }
 
-/* These are there when the launcher or a daemon is itself a rank, of ours or of another launcher's.
- */
+/* These are there when the launcher or a daemon is itself a rank, ours or another launcher's. */
 static bool was_set_for_a_rank(const char *variable)
 {
     static const char prefixes[] =

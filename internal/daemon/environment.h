@@ -9,8 +9,7 @@
 const char *rte_env_get(const rte_strings *env, const char *name);
 /* Appends NAME=VALUE unless the list has that name. */
 void rte_env_default(rte_strings *env, rte_pool *pool, const char *variable);
-/* Looks for an app's program in its own path, in `path` and in its directory, as rte_program_find.
- */
+/* Looks for an app's program in its own path, in `path` and in its directory. */
 const char *rte_find_app(const rte_app *app, const char *path, rte_pool *pool);
 
 /* Works out all that an app's ranks on this host share. Returns 0, or an exit status and why. */

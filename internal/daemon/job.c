@@ -14,8 +14,6 @@
 #include "internal/iof.h"
 
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Exits come in bursts, and one message serves a burst. */
@@ -61,10 +59,7 @@ void rte_job_fail(rte_job *job, int exit_status, rte_severity severity, const ch
         return;
     job->ending = severity != RTE_TOLERABLE;
     rte_error why;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(why.text, sizeof why.text, format, arguments);
-    va_end(arguments);
+    RTE_WORD_ARGUMENTS(&why, format);
     rte_writer body = rte_body_of(job->number);
     rte_write_u32(&body, (uint32_t)exit_status);
     rte_write_u32(&body, severity);
@@ -75,6 +70,7 @@ void rte_job_fail(rte_job *job, int exit_status, rte_severity severity, const ch
 void rte_job_abort(rte_job *job, uint32_t local, int code, const char *how)
 {
     uint32_t rank = job->ranks[local].rank;
+    job->ranks[local].aborted = true;
     rte_iof_drain(job->iof, local, true);
     /* A code that would wrap round to 0 must not look like success. */
     int exit_status = code && !(code & 0xff) ? 1 : code & 0xff;
@@ -122,6 +118,9 @@ void rte_job_report(rte_job *job)
     rte_outfiles_close(job->files);
     rte_preload_free(job->preload);
     send_exits(job);
+    /* A restart must not be placed on a host that is going. Its loss will count it out. */
+    if (job->daemon->leaving && job->spec.recovery.max_restarts)
+        return;
     rte_writer body = rte_body_of(job->number);
     rte_daemon_send(job->daemon, 0, RTE_MSG_DONE, &body);
 }
@@ -232,6 +231,7 @@ void rte_job_free(rte_job *job)
     rte_route_remove_job(&daemon->router, job->id);
     rte_watch_stop(&job->exits_due);
     rte_watch_stop(&job->linger);
+    rte_watch_stop(&job->singleton_gone);
     rte_writer_clear(&job->exits);
     rte_pool_clear(&job->pool);
     free(job);

@@ -11,7 +11,7 @@ typedef struct rte_rank {
     rte_node node; /* in the job's `unreported` */
     uint32_t rank;
     pid_t pid; /* 0 until it has started */
-    bool exited;
+    bool aborted, exited;
     int exit_status;
     uint32_t barriers;    /* the PMI barriers that it has entered */
     uint32_t collectives; /* and those of rte.h */
@@ -51,7 +51,8 @@ struct rte_job {
     uint32_t started, exited; /* of the ranks here */
     int ranks_door;           /* their end of it, until they are released; or -1 */
     struct rte_preload *preload;
-    rte_watch linger; /* for what outlasts the ranks, or for a singleton's end */
+    rte_watch linger; /* for what outlasts the ranks */
+    rte_watch singleton_gone;
 
     rte_list unreported; /* ranks that have exited, but whose output is still to go */
     rte_writer exits;    /* for the next RTE_MSG_EXITED */
@@ -81,14 +82,14 @@ typedef struct rte_rank_exit {
 void rte_write_exit(rte_writer *body, rte_rank_exit exit);
 rte_rank_exit rte_read_exit(rte_reader *body, const rte_job *job);
 
-/* What a failure means for its job. */
+/* What a failure means for its job. All but the first end it, and the last two allow a restart. */
 typedef enum rte_severity {
-    RTE_TOLERABLE,     /* the other ranks go on; all the rest end the job */
+    RTE_TOLERABLE,
     RTE_FATAL,         /* it would only happen again, or the user has asked for it */
     RTE_NEVER_STARTED, /* the same, but a rank that spawned the job is told instead */
     RTE_ABORTED,       /* a rank has asked for the end, perhaps because another has crashed */
-    RTE_FAILED,        /* a rank has ended badly, and a restart may help */
-    RTE_CRASHED,       /* so may it here: a process was killed, or a host is lost */
+    RTE_FAILED,        /* a rank has exited badly */
+    RTE_CRASHED,       /* a process was killed, or a host is lost */
     RTE_SEVERITIES
 } rte_severity;
 

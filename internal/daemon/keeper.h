@@ -34,7 +34,8 @@ typedef struct rte_keeper_plan {
                     const int fds[RTE_FD_DOOR]);
     void (*not_started)(void *context, uint32_t index, int error);
     void (*exited)(void *context, uint32_t index, int wait_status);
-    /* The last call: no process is left. `error` is 0, or ESRCH if the keeper was killed. */
+    /* The last call: no process is left. `error` is 0, or an errno value: ESRCH if it was killed.
+     */
     void (*finished)(void *context, int error);
 } rte_keeper_plan;
 

@@ -264,7 +264,7 @@ rte_wait_note rte_pmi_server_wait(const rte_pmi_server *server, uint32_t local)
     rte_activity activity = !client->socket.awaiting_reply ? RTE_IN_NO_CALL
                             : *client->awaited             ? RTE_IN_LOOKUP
                                                : rte_activity_of_question(client->question);
-    return (rte_wait_note){ .activity = activity, .series = RTE_SERIES };
+    return (rte_wait_note){ .activity = activity, .series = RTE_NO_SERIES };
 }
 
 static void on_barrier_done(void *context, const rte_coll_key *key, rte_bytes news)

@@ -11,8 +11,7 @@ void rte_pmi_server_free(rte_pmi_server *server);
 
 /* Takes our end of a rank's socket. */
 void rte_pmi_server_attach(rte_pmi_server *server, uint32_t local, int socket);
-/* Serves the last words of a rank that has exited. Returns whether it began PMI and did not end it.
- */
+/* Serves the last words of a rank that has exited. Returns whether it left PMI unfinished. */
 bool rte_pmi_server_detach(rte_pmi_server *server, uint32_t local);
 
 /* Notes that a rank, on any host, has exited after entering so many barriers. The next can never

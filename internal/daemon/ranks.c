@@ -84,7 +84,7 @@ static void on_rank_exited(void *context, uint32_t local, int wait_status)
     rank->exit_status = judge_exit(wait_status, unfinished, &why);
     rank->exited = true;
     trace_exit(job, rank);
-    if (rank->exit_status != 0 && !job->told_to_end) {
+    if (rank->exit_status != 0 && !job->told_to_end && !rank->aborted) {
         rte_iof_drain(job->iof, local, true);
         /* The ranks of an MPI program are not independent, and would wait for it forever. */
         rte_severity severity = job->spec.keep_going && !inside_mpi ? RTE_TOLERABLE
@@ -279,8 +279,9 @@ static bool take_singleton(rte_job *job, int socket)
     int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
     if (copy >= 0)
         rte_pmi_server_attach(job->pmi, 0, copy);
-    rte_watch_init(&job->linger, job->daemon->base, socket, EV_CLOSED, on_singleton_hung_up, job);
-    return copy >= 0 && rte_watch_start(&job->linger);
+    rte_watch_init(&job->singleton_gone, job->daemon->base, socket, EV_CLOSED, on_singleton_hung_up,
+                   job);
+    return copy >= 0 && rte_watch_start(&job->singleton_gone);
 }
 
 bool rte_ranks_prepare(rte_job *job)

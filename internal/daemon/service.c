@@ -205,7 +205,7 @@ void rte_service_tell_with_fd(rte_client *client, rte_call call, rte_writer *hea
 {
     if (prepare_client(client) && fd >= 0)
         rte_link_attach_fd(client->link, fd);
-    rte_daemon_check(client->service->job->daemon, rte_call_send(client->link, call, head, data));
+    rte_daemon_check(client->service->job->daemon, rte_link_say(client->link, call, head, data));
 }
 
 void rte_service_tell(rte_client *client, rte_call call, rte_writer *head, rte_bytes data)

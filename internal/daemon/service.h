@@ -46,7 +46,7 @@ void rte_service_dismiss(rte_service *service);
 /* Notes that a rank, on any host, has exited. */
 void rte_service_note_gone(rte_service *service, rte_rank_exit exit);
 
-/* As rte_call_send(). What is sent to a rank that has gone is dropped. */
+/* As rte_link_say(). What is sent to a rank that has gone is dropped. */
 void rte_service_tell(rte_client *client, rte_call call, rte_writer *head, rte_bytes data);
 /* The same with a descriptor, which it copies. */
 void rte_service_tell_with_fd(rte_client *client, rte_call call, rte_writer *head, rte_bytes data,

@@ -5,9 +5,6 @@
 
 #include "internal/daemon/lifeline.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 /* Bytes of events, while the launcher is stopped. */
 enum { MOST_EVENTS_KEPT = 64 * 1024 * 1024 };
 
@@ -32,12 +29,9 @@ void rte_trace(rte_daemon *daemon, const rte_event *event)
 
 void rte_trace_now(rte_daemon *daemon, rte_event event, const char *format, ...)
 {
-    char detail[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(detail, sizeof detail, format, arguments);
-    va_end(arguments);
-    event.detail = detail;
+    rte_error detail;
+    RTE_WORD_ARGUMENTS(&detail, format);
+    event.detail = detail.text;
     event.end_us = rte_now_us();
     event.start_us = event.start_us == RTE_INSTANT ? event.end_us : event.start_us;
     rte_trace(daemon, &event);

@@ -1,5 +1,4 @@
-/* tree.c - a daemon's part in the tree: joining it, starting its children, and hearing of losses.
- */
+/* tree.c - a daemon's part in the tree: joining it, starting its children, and losses. */
 #include "internal/daemon/tree.h"
 
 #include "internal/daemon/direct.h"

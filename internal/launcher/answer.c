@@ -6,9 +6,6 @@
 #include "internal/launcher/recovery.h"
 #include "internal/launcher/spawn.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 static void ask_leave(const rte_asker *asker, rte_reader *fields)
 {
     (void)fields;
@@ -73,10 +70,7 @@ void rte_answer(const rte_asker *asker, rte_status status, rte_writer *fields, r
 void rte_refuse(const rte_asker *asker, rte_status status, const char *format, ...)
 {
     rte_error why;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(why.text, sizeof why.text, format, arguments);
-    va_end(arguments);
+    RTE_WORD_ARGUMENTS(&why, format);
     rte_writer cause = { 0 };
     rte_write_string(&cause, why.text);
     rte_answer(asker, status, &cause, (rte_bytes){ 0 });

@@ -73,9 +73,9 @@ static uint32_t route_of_family(const rte_daemon *daemon, uint32_t family)
 
 static gateway *find_gateway(const rte_daemon *daemon, uint32_t number)
 {
-    RTE_EACH(gateway, link, &daemon->launcher->gateways)
-        if (link->number == number)
-            return link;
+    RTE_EACH(gateway, way, &daemon->launcher->gateways)
+        if (way->number == number)
+            return way;
     return NULL;
 }
 
@@ -143,11 +143,7 @@ static void check_other_host(void *context)
 
 static void send_on_gateway(gateway *way, gateway_message type, rte_writer *head, rte_bytes data)
 {
-    if (rte_daemon_check(way->daemon, !head->failed))
-        rte_link_send(
-            way->link,
-            &(rte_message){ .type = (uint8_t)type, .head = rte_written(head), .data = data });
-    rte_writer_clear(head);
+    rte_daemon_check(way->daemon, rte_link_say(way->link, type, head, data));
 }
 
 static void greet_caller(gateway *way, rte_reader *body)
@@ -244,8 +240,7 @@ static void on_dialled(void *context, int socket)
     gateway *way = context;
     if (!open_gateway(way, socket))
         return;
-    /* With a link to that very launcher already, this one has only to show that the port is open.
-     */
+    /* With a link to that launcher already, this one has only to show that the port is open. */
     const gateway *known = find_gateway(way->daemon, route_of_family(way->daemon, way->family));
     bool checking = known && known->family == way->family;
     if (checking)

@@ -1,6 +1,6 @@
 /* launcher.c - takes each job from request to end: place it, launch it, count its hosts out.
  *
- * Messages and calls only change state. The steps are all taken in review(), from the event loop.
+ * A job is placed, launched and finished only in review(), from the event loop.
  */
 #include "internal/daemon/trace.h"
 #include "internal/launcher/gateway.h"
@@ -138,7 +138,7 @@ static void send_launch(rte_launch *launch)
     rte_spec spec = launch->spec;
     spec.hosts = (rte_host_list){ 0 };
     spec.policy = (rte_policy){ 0 };
-    spec.recovery = (rte_recovery_spec){ 0 };
+    spec.recovery = (rte_recovery_spec){ .max_restarts = run->restarts_left };
     rte_trace_here(run->launcher->daemon, "launch", RTE_INSTANT, "job %u, %u rank%s on %u host%s",
                    launch->number, launch->placement.size, launch->placement.size == 1 ? "" : "s",
                    launch->busy_count, launch->busy_count == 1 ? "" : "s");
@@ -301,7 +301,8 @@ void rte_on_done(rte_delivery *delivery)
 void rte_launches_lose_hosts(rte_launcher *launcher, const rte_error *why)
 {
     RTE_EACH(rte_launch, launch, &launcher->launches) {
-        bool hit = !launch->placed; /* it was waiting to hear from them */
+        bool hit =
+            !launch->placed && !launch->run->preparing; /* it was waiting to hear from them */
         for (uint32_t id = 0; id < RTE_MIN(launch->share_count, launcher->daemon->router.size);
              id++)
             if (launch->shares[id].busy && launcher->daemon->members[id].lost) {

@@ -13,8 +13,7 @@ void rte_launcher_free(rte_launcher *launcher);
 /* Says that a host's daemon already runs, and how to call it. Returns false when out of memory. */
 bool rte_launcher_invite(rte_launcher *launcher, const char *host, const char *invitation);
 
-/* From now on, when a host is lost, those below it in the tree are started again as our children.
- */
+/* From now on, when a host is lost, those below it are started again as our children. */
 void rte_launcher_keep_hosts(rte_launcher *launcher);
 /* Words the logins or the copying that a launch is waiting for, or returns false. */
 bool rte_launcher_describe_wait(const rte_launcher *launcher, char *text, size_t size);
@@ -22,7 +21,7 @@ bool rte_launcher_describe_wait(const rte_launcher *launcher, char *text, size_t
 /* Tells the daemons not to expect heartbeats, just before the process stops itself, or to again. */
 void rte_launcher_pause(rte_launcher *launcher, bool paused);
 
-/* A run is what one command starts: a job, with one owner and one exit status. */
+/* A run is what one command starts: a job and those that it spawns, with one owner and status. */
 typedef struct rte_run rte_run;
 
 /* The owner of a run. All of these are called from the event loop. */
@@ -54,7 +53,7 @@ void rte_run_signal(rte_run *run, int signal);
 void rte_run_end(rte_run *run, int exit_status, int signal);
 
 /* Gives the run its status unless it has one, tells the owner, and ends it unless that is
- * tolerable. */
+ * tolerable. Once it is ending, this can only settle whether it restarts. */
 void rte_run_fail(rte_run *run, int exit_status, rte_severity severity, const char *text);
 /* Reports to the owner who waits for whom. */
 void rte_run_explain(rte_run *run);

@@ -1,5 +1,4 @@
-/* launcher_state.h - shared by the launcher's files: fleet.c, launcher.c, run.c and its services.
- */
+/* launcher_state.h - shared by the launcher's files. */
 #ifndef RTE_LAUNCHER_STATE_H
 #define RTE_LAUNCHER_STATE_H
 

@@ -43,11 +43,7 @@ static rte_daemon *daemon_of_recovery(const rte_recovery *recovery)
 static void tell_archivist(rte_recovery *recovery, rte_archive_message type, rte_writer *head,
                            rte_bytes data)
 {
-    if (recovery->link && rte_daemon_check(daemon_of_recovery(recovery), !head->failed))
-        rte_link_send(
-            recovery->link,
-            &(rte_message){ .type = (uint8_t)type, .head = rte_written(head), .data = data });
-    rte_writer_clear(head);
+    rte_daemon_check(daemon_of_recovery(recovery), rte_link_say(recovery->link, type, head, data));
 }
 
 /* Restarting */
@@ -115,7 +111,7 @@ bool rte_recovery_restart(rte_run *run)
     recovery->awaits_wish.daemon = NULL;
     run->preparing = recovery->link != NULL;
     if (recovery->link)
-        tell_archivist(recovery, RTE_ARCHIVE_RESTART, &(rte_writer){ 0 }, (rte_bytes){ 0 });
+        tell_archivist(recovery, RTE_ARCHIVE_RESTART, NULL, (rte_bytes){ 0 });
     else
         announce_restart(recovery, 0);
     return true;
@@ -315,6 +311,11 @@ bool rte_recovery_start(rte_run *run, const rte_spec *spec)
     return true;
 }
 
+static bool has_hung_up(int socket)
+{
+    return poll(&(struct pollfd){ .fd = socket }, 1, ARCHIVIST_EXIT_MS) > 0;
+}
+
 void rte_recovery_free(rte_recovery *recovery)
 {
     if (!recovery)
@@ -323,9 +324,10 @@ void rte_recovery_free(rte_recovery *recovery)
     rte_link_free(recovery->link);
     if (recovery->archivist > 0) {
         shutdown(recovery->socket, SHUT_WR);
-        poll(&(struct pollfd){ .fd = recovery->socket }, 1, ARCHIVIST_EXIT_MS); /* for a hang-up */
-        kill(recovery->archivist, SIGKILL);
-        rte_reap(recovery->archivist);
+        if (!has_hung_up(recovery->socket))
+            kill(recovery->archivist, SIGKILL);
+        if (has_hung_up(recovery->socket)) /* or else it is stuck in a disk, and we must not be */
+            rte_reap(recovery->archivist);
     }
     rte_close(&recovery->socket);
     rte_pool_clear(&recovery->pool);

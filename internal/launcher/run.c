@@ -5,8 +5,6 @@
 #include "internal/launcher/waits.h"
 
 #include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { INPUT_WINDOW = 1024 * 1024 };
@@ -43,6 +41,8 @@ void rte_run_fail(rte_run *run, int exit_status, rte_severity severity, const ch
     /* Ranks abort when a peer crashes, and the two reports race. */
     bool explains_abort =
         run->restarts_left && run->cause == RTE_ABORTED && severity == RTE_CRASHED;
+    if (severity == RTE_FATAL && run->restarts_left && run->cause >= RTE_FAILED)
+        rte_run_tell(run, "not restarting: %s", text);
     if (severity == RTE_FATAL)
         run->cause = severity;
     if (!explains_abort && (run->ending || (run->has_status && severity == RTE_TOLERABLE)))
@@ -59,10 +59,7 @@ void rte_run_fail(rte_run *run, int exit_status, rte_severity severity, const ch
 void rte_run_tell(rte_run *run, const char *format, ...)
 {
     rte_error news;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(news.text, sizeof news.text, format, arguments);
-    va_end(arguments);
+    RTE_WORD_ARGUMENTS(&news, format);
     run->owner.report(run->owner.context, 0, news.text);
 }
 
@@ -125,9 +122,9 @@ static void on_run_timeout(void *context)
 {
     rte_run *run = context;
     run->timed_out = true;
-    run->restarts_left = 0;
     if (run->ending || !survey_run(run))
         fail_for_time(run);
+    run->restarts_left = 0;
 }
 
 /* Output */

@@ -18,10 +18,8 @@ static void inherit_app(rte_app *app, const rte_app *parent, rte_pool *pool)
     app->path = app->path ? app->path : parent->path;
     app->clean_env = parent->clean_env;
     rte_strings env = { 0 };
-    for (size_t i = 0; i < parent->env.count; i++)
-        rte_strings_add(&env, pool, parent->env.items[i]);
-    for (size_t i = 0; i < app->env.count; i++)
-        rte_strings_add(&env, pool, app->env.items[i]);
+    rte_strings_append(&env, pool, &parent->env);
+    rte_strings_append(&env, pool, &app->env);
     app->env = env;
 }
 

@@ -7,8 +7,7 @@
 
 #include <stdlib.h>
 
-/* A frozen host must not hold up the news of the others, nor the end of a job that has timed out.
- */
+/* A frozen host must not hold up the news of the others, nor a time-out. */
 enum { SURVEY_DEADLINE_MS = 1000 };
 
 typedef struct job_survey {

@@ -8,8 +8,7 @@ typedef struct rte_tracer rte_tracer;
 
 #ifndef RTE_MINIMAL
 
-/* Gets each event with its times on the launcher's clock. Those of other hosts come a little late.
- */
+/* Gets each event with its times on the launcher's clock. Other hosts' come a little late. */
 typedef void rte_event_sink(void *context, const rte_event *event);
 
 /* Sets daemon->tracer, or returns false when out of memory. */

@@ -110,7 +110,7 @@ static bool has_entered(const rte_sighting *seen, const rte_wait_note *collectiv
 /* The first rank of this job, from `rank` on, that a wait is for; or RTE_NONE. */
 static uint32_t next_awaited(const wait_graph *graph, const rte_wait_note *wait, uint32_t rank)
 {
-    if (wait->series == RTE_SERIES)
+    if (wait->series == RTE_NO_SERIES)
         return is_in_job(graph, wait->peer) && wait->peer.rank >= rank ? wait->peer.rank : RTE_NONE;
     while (rank < graph->job->size && has_entered(&graph->ranks[rank], wait))
         rank++;

@@ -1,5 +1,4 @@
-/* collectives.c - PMIx's fences and connects on our collectives, and data that none brought.
- */
+/* collectives.c - PMIx's fences and connects on our collectives, and data that none brought. */
 #include "internal/pmix/state.h"
 
 #include "internal/daemon/trace.h"

@@ -49,18 +49,6 @@ rte_letter rte_read_letter(rte_reader *reader)
     return letter;
 }
 
-bool rte_call_send(rte_link *link, rte_call call, rte_writer *head, rte_bytes data)
-{
-    rte_writer empty = { 0 };
-    head = head ? head : &empty;
-    bool written = !head->failed;
-    if (written && link)
-        rte_link_send(
-            link, &(rte_message){ .type = (uint8_t)call, .head = rte_written(head), .data = data });
-    rte_writer_clear(head);
-    return written;
-}
-
 const char *rte_activity_name(rte_activity activity)
 {
     static const char names[RTE_ACTIVITIES][12] = {
@@ -92,7 +80,7 @@ rte_wait_note rte_board_note(const rte_board_line *line)
                             { (uint64_t)words[3] << 32 | words[4], words[5] } };
 }
 
-bool rte_board_has_reached(const rte_board_line *board, uint32_t rank, uint32_t barrier)
+static bool has_reached(const rte_board_line *board, uint32_t rank, uint32_t barrier)
 {
     /* The counts wrap round, and no rank is ever half a turn behind. */
     return ntohl(board[RTE_BOARD_RANKS + rank].value) - barrier <= INT32_MAX;
@@ -101,7 +89,7 @@ bool rte_board_has_reached(const rte_board_line *board, uint32_t rank, uint32_t 
 uint32_t rte_board_laggard(const rte_board_line *board, uint32_t size, uint32_t barrier,
                            uint32_t rank)
 {
-    while (rank < size && rte_board_has_reached(board, rank, barrier))
+    while (rank < size && has_reached(board, rank, barrier))
         rank++;
     return rank;
 }

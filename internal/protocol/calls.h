@@ -37,8 +37,6 @@ typedef enum rte_call {
     RTE_CALL_LARGE_ANSWER, /* request +fd: the fields */
     RTE_CALL_DEATH,        /* a rank of the job that has failed */
     RTE_CALL_RECHECK,      /* a host or launcher is lost, with the watches that it held */
-
-    RTE_CALL_COUNT
 } rte_call;
 
 typedef enum rte_collective_kind {
@@ -91,10 +89,6 @@ typedef struct rte_letter {
 void rte_write_letterhead(rte_writer *writer, const rte_letter *letter);
 rte_letter rte_read_letter(rte_reader *reader);
 
-/* Sends `head`, which it clears and which may be NULL, and then `data`. Returns false if `head` had
- * run out of memory. */
-bool rte_call_send(rte_link *link, rte_call call, rte_writer *head, rte_bytes data);
-
 /* What a rank can be waiting in. */
 typedef enum rte_activity {
     RTE_IN_NO_CALL,
@@ -119,11 +113,17 @@ typedef enum rte_activity {
 const char *rte_activity_name(rte_activity activity);
 
 /* A whole job's collectives come in series, each of which its ranks enter in one order. */
-typedef enum rte_series { RTE_ON_BOARD, RTE_ON_TREE, RTE_IN_PMI, RTE_SERIES } rte_series;
+typedef enum rte_series {
+    RTE_ON_BOARD,
+    RTE_ON_TREE,
+    RTE_IN_PMI,
+    RTE_SERIES,
+    RTE_NO_SERIES = RTE_SERIES
+} rte_series;
 
 typedef struct rte_wait_note {
     rte_activity activity;
-    rte_series series; /* RTE_SERIES if it waits for `peer` instead */
+    rte_series series; /* RTE_NO_SERIES if it waits for `peer` instead */
     uint32_t number;   /* in that series; or a message's tag, or what tells a group from another */
     rte_name peer;     /* job 0: nobody in particular */
 } rte_wait_note;
@@ -142,7 +142,6 @@ rte_wait_note rte_board_note(const rte_board_line *line);
 /* The first line says whether anyone sleeps; the ranks' lines follow. */
 enum { RTE_BOARD_SLEEPERS, RTE_BOARD_RANKS };
 
-bool rte_board_has_reached(const rte_board_line *board, uint32_t rank, uint32_t barrier);
 /* The first rank from `rank` on that has not reached a barrier, or `size`. */
 uint32_t rte_board_laggard(const rte_board_line *board, uint32_t size, uint32_t barrier,
                            uint32_t rank);

@@ -64,8 +64,8 @@ static ssize_t send_with_fds(rte_link *link, struct iovec *pieces, size_t count)
 {
     size_t waiting = link->fds_out.size / sizeof(int),
            batch = RTE_MIN(waiting, (size_t)RTE_MAX_PASSED_FDS);
-    struct iovec one_byte = { pieces->iov_base,
-                              1 }; /* so that no message overtakes the next batch */
+    /* So that no message overtakes the next batch. */
+    struct iovec one_byte = { pieces->iov_base, 1 };
     ssize_t sent =
         rte_send_pieces(link->out, waiting > batch ? &one_byte : pieces,
                         waiting > batch ? 1 : count, (const void *)link->fds_out.data, batch);
@@ -191,6 +191,18 @@ void rte_link_send(rte_link *link, const rte_message *message)
     /* Small messages wait for the end of this turn of the loop, and go in one write. */
     if (rte_link_backlog(link) && !rte_watch_is_started(&link->writable))
         rte_watch_soon(&link->writable);
+}
+
+bool rte_link_say(rte_link *link, unsigned type, rte_writer *head, rte_bytes data)
+{
+    rte_writer empty = { 0 };
+    head = head ? head : &empty;
+    bool written = !head->failed;
+    if (written && link)
+        rte_link_send(
+            link, &(rte_message){ .type = (uint8_t)type, .head = rte_written(head), .data = data });
+    rte_writer_clear(head);
+    return written;
 }
 
 static bool push_fd(rte_writer *fds, int fd)

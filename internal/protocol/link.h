@@ -43,6 +43,9 @@ void rte_link_write_to(rte_link *link, int fd);
 
 /* Copies the message. A failure breaks the link. */
 void rte_link_send(rte_link *link, const rte_message *message);
+/* The same for `head`, which it clears and which may be NULL, and then `data`. With no link they
+ * are dropped. Returns false if `head` had run out of memory. */
+bool rte_link_say(rte_link *link, unsigned type, rte_writer *head, rte_bytes data);
 /* Writes now what the descriptor will take, without waiting for the event loop. */
 void rte_link_flush(rte_link *link);
 /* Writes one short message to a socket that has no link. Returns whether it all went. */

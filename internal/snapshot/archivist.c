@@ -65,11 +65,7 @@ static void *needed(void *memory)
 static void tell_launcher(archivist *archive, rte_archive_message type, rte_writer *body,
                           rte_bytes data)
 {
-    rte_link_send(archive->link,
-                  &(rte_message){ .type = (uint8_t)type,
-                                  .head = { needed(body->failed ? NULL : body->data), body->size },
-                                  .data = data });
-    rte_writer_clear(body);
+    needed(rte_link_say(archive->link, type, body, data) ? archive : NULL);
 }
 
 static rte_writer answer_to(const archive_question *question, rte_status status)

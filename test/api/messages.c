@@ -1,5 +1,4 @@
-/* messages.c - send, receive and probe. Where two take part, they are the first rank and the last.
- */
+/* messages.c - send, receive and probe. A pair is the first rank and the last. */
 #include "test/api/scenario.h"
 
 SCENARIO(messages_between_all)

@@ -100,8 +100,7 @@ SCENARIO(reports_its_setting)
            shape ? shape : "-", strrchr(directory, '/') + 1);
 }
 
-/* The test makes the directory sub, and the program hidden in the directory that is the argument.
- */
+/* The test makes the directory sub, and the program hidden in the argument's directory. */
 SCENARIO(spawns_two_programs)
 {
     rte_app_spec apps[] = {
@@ -146,8 +145,7 @@ SCENARIO(spawns_and_locates)
     write_file("go", "");
 }
 
-/* Its arguments are a script for two children, their hosts or "", and perhaps one for the parent.
- */
+/* Its arguments are a script for two children, their hosts or "", and maybe the parent's. */
 SCENARIO(spawns_a_script)
 {
     uint64_t job;

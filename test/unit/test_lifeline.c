@@ -6,8 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* The parent sends `last_words` and hangs up. With the daemon's greeting unread, that is a reset.
- */
+/* The parent sends `last_words` and hangs up. With the greeting unread, that is a reset. */
 static rte_status outcome_of_hanging_up(bool reads_greeting, const char *last_words)
 {
     int ends[2];

@@ -1,5 +1,4 @@
-/* test_pmi2.c - PMI-2's framing, and the spawn requests of both versions as real clients send them.
- */
+/* test_pmi2.c - PMI-2's framing, and the spawn requests of both versions as clients send them. */
 #include "internal/pmi/pmi_spawn.h"
 
 #include <setjmp.h>

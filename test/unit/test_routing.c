@@ -124,7 +124,8 @@ static void test_below_means_on_the_way_to_the_root(void **state)
     uint64_t seed = 1;
     for (int trial = 0; trial < 50000; trial++) {
         uint32_t daemon = draw_daemon(&seed), top = draw_daemon(&seed);
-        assert_int_equal(rte_tree_is_below(daemon, top), is_below_in_model(daemon, top));
+        assert_int_equal(rte_route_is_below(&(rte_router){ .size = RTE_NONE }, daemon, top),
+                         is_below_in_model(daemon, top));
     }
 }
 

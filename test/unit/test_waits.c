@@ -37,7 +37,7 @@ static void enter(uint32_t rank, rte_activity call, uint32_t number)
 
 static void await_peer(uint32_t rank, rte_activity call, uint32_t peer)
 {
-    ranks[rank].wait = (rte_wait_note){ call, RTE_SERIES, RTE_ANY_TAG, { JOB, peer } };
+    ranks[rank].wait = (rte_wait_note){ call, RTE_NO_SERIES, RTE_ANY_TAG, { JOB, peer } };
 }
 
 static void keep_line(void *context, const char *line)
