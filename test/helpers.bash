@@ -30,9 +30,10 @@ for trait in ${VARIANT//+/ }; do
     *mpi*) MPI_PROGRAM=mpi-$trait NEEDED+=("mpi-$trait") ;;
   esac
 done
-if ((${#HOSTS[@]})); then
+deal_to_hosts() {
   PLACEMENT+=(--host "$(IFS=, && echo "${HOSTS[*]}")" --map-by node --oversubscribe)
-fi
+}
+((${#HOSTS[@]} == 0)) || deal_to_hosts
 
 export UCX_MEM_EVENTS=no # or MPICH 5 spends 0.4 s before main
 export PATH=${RTERUN%/*}:$BUILD/programs:$ROOT/test/programs:$PATH
@@ -70,6 +71,12 @@ has_cluster() { [[ -d /run/testcluster ]]; }
 # These work in a test or its setup, but not in setup_file.
 need_cluster() {
   has_cluster || skip "needs root, sshd and iproute2, and to be run by test/run"
+}
+
+# For a test that makes no sense on one host: it takes n1 and n2 if its variant has none.
+use_hosts() {
+  need_cluster
+  ((${#HOSTS[@]})) || { HOSTS=(n1 n2) && deal_to_hosts; }
 }
 
 need_command() {

@@ -10,7 +10,6 @@ teardown() {
   common_teardown
 }
 
-need_hosts() { ((${#HOSTS[@]})) || skip "needs other hosts"; }
 host_count() { echo $((${#HOSTS[@]} ? ${#HOSTS[@]} : 1)); }
 
 # The text of --status, without its padding and the figures that change.
@@ -180,7 +179,7 @@ $LAUNCHER.2 2 awaits_its_parent" ask '.[] | "\(.job) \(.size) \(.command[1])"'
 }
 
 @test "a frozen host does not hide the others" {
-  need_hosts
+  use_hosts
   start -n 2 --host-timeout 600 idle
   await_ranks 2
   kill -STOP "$(daemon_of 1)"

@@ -7,8 +7,6 @@ load inspecting
 
 RANKS=$((${#HOSTS[@]} > 3 ? ${#HOSTS[@]} : 3))
 
-need_hosts() { ((${#HOSTS[@]})) || skip "needs other hosts"; }
-
 # Applies the jq filter $1 to the events of trace.json, each with its host, line, detail and end.
 events() {
   jq -rc '.traceEvents
@@ -50,7 +48,7 @@ assert_spans_nest() {
 }
 
 @test "each host has its login, its daemon's start, and its ranks' start and end" {
-  need_hosts
+  use_hosts
   job 0 -n "$RANKS" --trace trace.json true
   for host in "${HOSTS[@]}"; do
     assert_equal "$(events "map(select(.host == \"$host\" and (.line | not)) | .name + .ph)
@@ -87,7 +85,7 @@ assert_spans_nest() {
 }
 
 @test "clocks that are days apart are aligned" {
-  need_hosts
+  use_hosts
   unshare --time --monotonic 1 --fork true || skip "needs time namespaces"
   program agent <<<'exec unshare --time --monotonic "${1#n}00000" --fork local-agent "$@"'
   program <<<'grep monotonic /proc/self/timens_offsets; pmi_init; pmi_barrier; pmi_finalize'
@@ -119,7 +117,7 @@ exits() { events 'map(select(.name == "rank exit")) | sort_by(.line) | map(.deta
 }
 
 @test "so has one that loses a host" {
-  need_hosts
+  use_hosts
   start -n 2 --grace 60 --trace trace.json idle
   await_ranks 2
   kill -KILL "$(daemon_of 1)"

@@ -198,7 +198,7 @@ ring_of_receives() {
 # Other circumstances
 
 @test "a frozen host is not taken for one where nobody waits" {
-  ((${#HOSTS[@]})) || skip "needs other hosts"
+  use_hosts
   start -n 2 --host-timeout 600 idle
   await_ranks 2
   kill -STOP "$(daemon_of 1)"
