@@ -69,7 +69,7 @@ outlast_the_last_rank() {
 
 @test "the kernel's limit on descriptors in flight holds nobody up for good" {
   local unprivileged=()
-  ((EUID != 0)) || unprivileged=(setpriv --bounding-set -sys_resource,-sys_admin)
+  ((EUID != 0)) || unprivileged=(setpriv --bounding-set "-sys_resource,-sys_admin")
   ulimit -Sn 200
   run -0 --separate-stderr in_time "${unprivileged[@]}" "$RTERUN" -n 40 scenario all_pairs_get_busy
   assert_all_ok 40

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the tests use these
 # What every .bats file stands on. Start a file with `load helpers`.
 #
 # Each test runs in an empty directory of its own, with the rterun under test and the programs of
