@@ -82,8 +82,8 @@ static rte_status read_flag(rte_draft *draft, const char *word, unread_words *wo
     if (attached && !*flag->operands)
         return rte_fail(error, RTE_EINVAL, "%.*s takes no value", length, word);
 
-    if (draft->leading &&
-        (draft->given = rte_pool_grow(draft->pool, draft->given, draft->given_count, sizeof flag)))
+    if (draft->leading && (draft->given = rte_pool_grow(draft->pool, draft->given,
+                                                        draft->given_count, sizeof(rte_flag *))))
         draft->given[draft->given_count++] = flag;
     if (draft->pool->failed)
         return rte_fail_memory(error);
