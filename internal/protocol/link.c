@@ -103,7 +103,10 @@ static void choose_frames(rte_link *link)
         while (evbuffer_get_length(link->outgoing) < FRAME_BODY_LIMIT &&
                evbuffer_copyout(link->queues[lane], size, sizeof size) > 0) {
             size_t frame = FRAME_HEADER_SIZE + rte_load_u32(size);
-            if (evbuffer_remove_buffer(link->queues[lane], link->outgoing, frame) != (int)frame) {
+            size_t expected = evbuffer_get_length(link->outgoing) + frame;
+            /* Its result also counts bytes that it has dropped for want of memory. */
+            evbuffer_remove_buffer(link->queues[lane], link->outgoing, frame);
+            if (evbuffer_get_length(link->outgoing) != expected) {
                 break_later(link, ENOMEM);
                 return;
             }
@@ -115,6 +118,8 @@ void rte_link_flush(rte_link *link)
 {
     while (link->out >= 0 && !link->error && rte_link_backlog(link)) {
         choose_frames(link);
+        if (link->error)
+            return;
         struct iovec pieces[32];
         size_t count = (size_t)evbuffer_peek(link->outgoing, -1, NULL, pieces, RTE_COUNT(pieces));
         size_t written = write_pieces(link, pieces, RTE_MIN(count, RTE_COUNT(pieces)));
@@ -222,7 +227,8 @@ void rte_link_attach_fd(rte_link *link, int fd)
 
 size_t rte_link_backlog(const rte_link *link)
 {
-    size_t size = evbuffer_get_length(link->outgoing);
+    /* What could not even be queued has not gone either. */
+    size_t size = evbuffer_get_length(link->outgoing) + (link->error == ENOMEM);
     for (int lane = 0; lane < RTE_LANES; lane++)
         size += evbuffer_get_length(link->queues[lane]);
     return size;
