@@ -55,6 +55,8 @@ static void on_channel_letter(void *context, const rte_message *message)
 static void on_channel_broken(void *context, int error)
 {
     rte_channel *channel = context;
+    if (error == ENOMEM) /* the fault is ours, and nobody would tell the other */
+        rte_lose_daemon(channel->contact->ctx, RTE_ENOMEM, "out of memory");
     rte_channel_close(channel);
     if (!is_outgoing(channel)) {
         /* What it sent is all here. Credit may come the old way; its daemon says the rest. */

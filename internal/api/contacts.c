@@ -144,7 +144,8 @@ void rte_take_letter(rte_ctx *ctx, rte_reader *body, int fd)
 {
     rte_letter letter = rte_read_letter(body);
     rte_reader fields = rte_reading(letter.fields);
-    rte_contact *contact = rte_contact_of(ctx, letter.from);
+    /* Once a letter has been dropped, the next would be taken for it. */
+    rte_contact *contact = ctx->lost.status == RTE_ENOMEM ? NULL : rte_contact_of(ctx, letter.from);
     if (!contact) {
         rte_lose_daemon(ctx, RTE_ENOMEM, "out of memory");
     } else if (letter.kind == RTE_LETTER_START || letter.kind == RTE_LETTER_MORE) {

@@ -42,6 +42,8 @@ void rte_sends_advance(rte_contact *contact)
 {
     for (send_request *send; (send = contact->sends.first) && rte_contact_link(contact) &&
                              !rte_link_backlog(rte_contact_link(contact));) {
+        if (contact->ctx->lost.status == RTE_ENOMEM) /* the last letter may not have gone */
+            break;
         if (send->started && send->rest.size == 0)
             rte_request_complete(&send->request);
         else if (contact->open && contact->credit > 0)
