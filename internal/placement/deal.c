@@ -101,9 +101,9 @@ static rte_status tour_roster(rte_mapping *mapping, rte_tour *tour)
         rte_cluster_enrol(cluster, cluster->machines[0]);
         cluster->machines[0]->elastic = true;
     }
-    tour->count = cluster->roster_size;
-    if (!(tour->stops = rte_pool_alloc(&mapping->pool, tour->count, sizeof(rte_stop))))
+    if (!(tour->stops = rte_pool_alloc(&mapping->pool, cluster->roster_size, sizeof(rte_stop))))
         return rte_fail_memory(mapping->error);
+    tour->count = cluster->roster_size;
     bool all_elastic = true;
     for (uint32_t i = 0; i < tour->count; i++) {
         rte_machine *machine = cluster->roster[(cluster->bookmark + i) % tour->count];
