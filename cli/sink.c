@@ -61,7 +61,7 @@ static void on_pump_ended(void *context)
 
 static void open_sink(rte_sink *sink)
 {
-    bool opened = rte_stdio_open(&sink->stdio, sink->shared_fd) && (sink->queue = evbuffer_new());
+    bool opened = (sink->queue = evbuffer_new()) && rte_stdio_open(&sink->stdio, sink->shared_fd);
     int error = errno;
     rte_watch_init(&sink->ready, sink->base, sink->stdio.fd, EV_WRITE, on_sink_ready, sink);
     if (!opened)

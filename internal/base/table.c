@@ -66,8 +66,11 @@ bool rte_table_set(rte_table *table, const void *key, size_t size, void *value)
     table_entry **at = find_entry(table, key, size);
     if (!*at) {
         *at = malloc(sizeof **at + size);
-        if (!*at)
+        if (!*at) {
+            if (table->count == 0) /* its owner need not know that it has buckets */
+                rte_table_clear(table, NULL);
             return false;
+        }
         (*at)->next = NULL;
         (*at)->size = size;
         memcpy((*at)->key, key, size);

@@ -122,8 +122,9 @@ static void retire_mapping(rte_keys *keys)
 
 static bool move_to(rte_keys *keys, int fd, size_t size, int protection)
 {
-    void *base =
-        mmap(NULL, size, protection, fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
+    int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    bool can_retire = !keys->base || rte_writer_reserve(&keys->retired, sizeof(rte_bytes));
+    void *base = can_retire ? mmap(NULL, size, protection, flags, fd, 0) : MAP_FAILED;
     if (base == MAP_FAILED || !keys->shared)
         rte_close(&fd);
     if (base == MAP_FAILED)
@@ -151,7 +152,11 @@ void rte_keys_drop_retired(rte_keys *keys)
 
 void rte_keys_clear(rte_keys *keys)
 {
-    retire_mapping(keys);
+    if (keys->base && keys->shared)
+        close(keys->fd);
+    if (keys->base)
+        munmap(keys->base, keys->size);
+    keys->base = NULL;
     rte_keys_drop_retired(keys);
 }
 
