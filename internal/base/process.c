@@ -108,7 +108,12 @@ int rte_reap(pid_t pid)
 
 void rte_each_process(void (*visit)(void *context, pid_t pid), void *context)
 {
-    DIR *processes = opendir("/proc");
+    /* A shortage may pass, and whatever we miss now may be left running. */
+    enum { TRIES = 10, PAUSE_US = 10000 };
+    DIR *processes;
+    for (int tries = 1; !(processes = opendir("/proc")) && errno != ENOENT && tries < TRIES;
+         tries++)
+        usleep(PAUSE_US);
     if (!processes)
         return;
     uint32_t pid;
