@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { LONGEST_STANDING_NAME = 64, STOP_WAIT_MS = 30000 };
@@ -49,13 +50,30 @@ int rte_standing_connect(const char *name, rte_error *error)
     return open_standing_socket(name, false, error);
 }
 
+static pid_t launcher_at(int socket)
+{
+    struct ucred peer = { 0 };
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer });
+    return peer.pid;
+}
+
+/* A launcher also hangs up on a caller for whom it has no memory. */
+static bool still_stands(const char *name, pid_t launcher)
+{
+    int socket = rte_standing_connect(name, &(rte_error){ 0 });
+    bool stands = socket >= 0 && launcher_at(socket) == launcher;
+    rte_close(&socket);
+    return stands;
+}
+
 rte_status rte_stop_serving(const char *name, rte_error *error)
 {
     int socket = rte_standing_connect(name, error);
     if (socket < 0)
         return error->status;
     bool stopped = rte_link_send_once(socket, &(rte_message){ .type = RTE_STANDING_STOP }) &&
-                   poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, STOP_WAIT_MS) == 1;
+                   poll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, STOP_WAIT_MS) == 1 &&
+                   !still_stands(name, launcher_at(socket));
     close(socket);
     return stopped ? RTE_OK : rte_fail(error, RTE_ETIMEDOUT, "the standing daemons do not answer");
 }
