@@ -64,7 +64,8 @@ static void on_channel_broken(void *context, int error)
     } else {
         rte_contact_watch(channel->contact);
     }
-    if (error && error != EPIPE && error != ECONNRESET)
+    /* A receiver may leave with a reset. A sender has nothing unread, so it never does. */
+    if (error && !(is_outgoing(channel) && (error == EPIPE || error == ECONNRESET)))
         channel->contact->bye = RTE_ELOST;
     rte_contact_review(channel->contact);
 }
