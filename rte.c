@@ -107,8 +107,8 @@ static void on_daemon_gone(void *context, int error)
     rte_link_free(ctx->link);
     ctx->link = NULL;
     rte_close(&ctx->socket);
-    /* A daemon of our own knows better. */
-    rte_guest_free(ctx->guest, true, &why);
+    /* A daemon of our own knows better. But one that never let us in would go on expecting us. */
+    rte_guest_free(ctx->guest, ctx->welcomed, &why);
     ctx->guest = NULL;
     rte_lose_daemon(ctx, RTE_ELOST, why.text);
 }
