@@ -133,6 +133,8 @@ void rte_console_say(rte_console *console, const char *text)
     rte_console_progress(console, NULL);
     message_text message = word_message(text, screen->mid_line);
     rte_sink_write(&screen->sink, (rte_bytes){ message.text, message.size });
+    if (screen->sink.error && screen->sink.written == 0) /* it may only have failed to open */
+        rte_say(text);
     screen->mid_line = false;
 }
 
