@@ -121,7 +121,7 @@ void rte_keeper_free(rte_keeper *keeper)
     if (!keeper)
         return;
     dismiss_keeper(keeper);
-    if (!keeper->cleaned)
+    if (!keeper->cleaned || keeper->orders.failed)
         rte_keeper_clean(&keeper->litter);
     rte_writer_clear(&keeper->orders);
     rte_pool_clear(&keeper->pool);
