@@ -79,6 +79,12 @@ outlast_the_last_rank() {
   play 2 the_last_rank_finalizes_and_stays
 }
 
+@test "a reset of the socket between two live ranks is an error to both" {
+  need_cluster
+  run -0 --separate-stderr rterun --host n1,n2 scenario the_socket_between_two_ranks_is_reset </dev/null
+  assert_all_ok 2
+}
+
 @test "rte_abort ends the job with its status, and does not return" {
   job 7 -n 3 scenario the_last_rank_aborts
   assert_equal "$output" ""

@@ -51,22 +51,30 @@ static void on_channel_letter(void *context, const rte_message *message)
     rte_take_letter(channel->contact->ctx, &body, -1);
 }
 
-/* The other process has left, or its host is out of reach. */
+/* Letters may be lost, though both processes live. No daemon knows, so we tell the other. */
+static void cut_off(rte_contact *contact)
+{
+    rte_writer fields = rte_body_of(RTE_ESYSTEM);
+    rte_contact_write(contact, RTE_LETTER_BYE, &fields, -1);
+    contact->bye = RTE_ESYSTEM;
+}
+
+/* The other process has left, or else the connection has failed. */
 static void on_channel_broken(void *context, int error)
 {
     rte_channel *channel = context;
-    if (error == ENOMEM) /* the fault is ours, and nobody would tell the other */
+    if (error == ENOMEM) /* the fault is ours */
         rte_lose_daemon(channel->contact->ctx, RTE_ENOMEM, "out of memory");
     rte_channel_close(channel);
     if (!is_outgoing(channel)) {
-        /* What it sent is all here. Credit may come the old way; its daemon says the rest. */
+        /* Credit may still come the old way; its daemon says the rest. */
         channel->in_use = false;
     } else {
         rte_contact_watch(channel->contact);
     }
     /* A receiver may leave with a reset. A sender has nothing unread, so it never does. */
     if (error && !(is_outgoing(channel) && (error == EPIPE || error == ECONNRESET)))
-        channel->contact->bye = RTE_ELOST;
+        cut_off(channel->contact);
     rte_contact_review(channel->contact);
 }
 

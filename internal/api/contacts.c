@@ -80,7 +80,9 @@ void rte_contact_watch(rte_contact *contact)
 
 void rte_fail_for_contact(rte_request *request, const rte_contact *contact)
 {
-    const char *fate = contact->gone == RTE_ELOST ? "has ended" : "does not exist, or has ended";
+    const char *fate = contact->bye == RTE_ESYSTEM  ? "is cut off: the connection to it broke"
+                       : contact->gone == RTE_ELOST ? "has ended"
+                                                    : "does not exist, or has ended";
     if (contact->name.job == contact->ctx->self.name.job)
         rte_request_fail(request, contact->gone, "rank %u %s", contact->name.rank, fate);
     else
@@ -132,7 +134,7 @@ void rte_contact_review(rte_contact *contact)
         return;
     rte_whereabouts known;
     bool existed = contact->open || rte_find_whereabouts(contact->ctx, contact->name, &known);
-    contact->gone = existed ? RTE_ELOST : contact->bye;
+    contact->gone = existed || contact->bye != RTE_ENOROUTE ? RTE_ELOST : RTE_ENOROUTE;
     contact->pings = 0;
     rte_channel_close(&contact->in);
     rte_channel_close(&contact->out);
@@ -162,7 +164,8 @@ void rte_take_letter(rte_ctx *ctx, rte_reader *body, int fd)
     } else if (letter.kind == RTE_LETTER_PONG) {
         contact->pings -= contact->pings > 0;
     } else if (letter.kind == RTE_LETTER_BYE) {
-        contact->bye = rte_read_u32(&fields) == RTE_ENOROUTE ? RTE_ENOROUTE : RTE_ELOST;
+        uint32_t why = rte_read_u32(&fields);
+        contact->bye = why == RTE_ENOROUTE || why == RTE_ESYSTEM ? (rte_status)why : RTE_ELOST;
         rte_contact_review(contact);
     } else if (!contact->gone) {
         rte_channel_take_letter(contact, &letter, &fd);

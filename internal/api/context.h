@@ -59,7 +59,7 @@ typedef struct rte_contact {
     rte_ctx *ctx;
     rte_name name;
     bool watched, open; /* RTE_LETTER_WATCH has been sent, and answered */
-    rte_status bye;     /* from its daemon; takes effect once its channel has ended */
+    rte_status bye;     /* see RTE_LETTER_BYE; takes effect once its channel has ended */
     rte_status gone;
     uint32_t pings; /* unanswered */
     bool sent_to;

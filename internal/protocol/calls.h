@@ -68,7 +68,9 @@ typedef enum rte_letter_kind {
     /* From that daemon, in the addressee's name and behind all that it sent */
     RTE_LETTER_OPEN,
     RTE_LETTER_PONG,
-    RTE_LETTER_BYE, /* RTE_ELOST or RTE_ENOROUTE; also the answer to what cannot be delivered */
+    /* RTE_ELOST or RTE_ENOROUTE; also the answer to what cannot be delivered. From a process,
+     * RTE_ESYSTEM: a channel between the two has failed. */
+    RTE_LETTER_BYE,
     /* Between the processes themselves */
     RTE_LETTER_START,  /* tag, size, the first bytes of a message */
     RTE_LETTER_MORE,   /* more of them */

@@ -1,6 +1,8 @@
 /* failures.c - processes that abort, die or leave while others wait for them. */
 #include "test/api/scenario.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -110,4 +112,40 @@ SCENARIO(the_last_rank_finalizes_and_stays)
         RETURNS(RTE_ELOST, rte_fence(rte, NULL));
         write_file("refused", "");
     }
+}
+
+/* Returns a connected TCP socket of this process, or -1. */
+static int tcp_connection(struct tcp_info *info)
+{
+    for (int fd = 0; fd < 256; fd++)
+        if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, info, &(socklen_t){ sizeof *info }) == 0 &&
+            info->tcpi_state == TCP_ESTABLISHED)
+            return fd;
+    return -1;
+}
+
+/* Both ranks live on, so no daemon has news for either. */
+SCENARIO(the_socket_between_two_ranks_is_reset)
+{
+    rte_name sender = sibling(0), receiver = sibling(1);
+    struct tcp_info info;
+    for (bool in_use = false; !in_use;) {
+        if (is_me(sender))
+            send_pattern(receiver, 8 * KB, 0);
+        else
+            expect_pattern(sender, 8 * KB, 0);
+        /* Only a message fills a segment. */
+        in_use = tcp_connection(&info) >= 0 && info.tcpi_rcv_mss > KB;
+        OK(rte_broadcast(rte, NULL, receiver, &in_use, sizeof in_use, NULL));
+    }
+    if (is_me(sender)) {
+        static char data[2 * RTE_SEND_WINDOW];
+        CHECK(connect(tcp_connection(&info), &(struct sockaddr){ .sa_family = AF_UNSPEC },
+                      sizeof(struct sockaddr)) == 0);
+        RETURNS(RTE_ELOST, rte_send(rte, receiver, 1, data, sizeof data, NULL));
+    } else {
+        RETURNS(RTE_ELOST, rte_receive(rte, sender, 1, NULL, 0, NULL, NULL));
+    }
+    CHECK(strstr(rte_last_error(rte), "is cut off"));
+    OK(rte_barrier(rte, NULL, NULL));
 }
