@@ -1,4 +1,4 @@
-# Targets: all, demo, examples, test, test-release, lint, bench, clean, and vendor,
+# Targets: all, demo, examples, test, test-release, lint, fuzz, inject, soak, bench, clean, vendor,
 # static, musl, arm64, armhf, s390x, install, dist. docs/building.md describes them.
 #
 #   BUILD=dir                    where all output goes

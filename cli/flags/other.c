@@ -23,7 +23,9 @@ static rte_status take_directives(rte_draft *draft, const char *value)
         if (!name)
             return rte_fail_memory(draft->error);
         const rte_flag *flag = rte_flag_find(name, strlen(name));
-        if (!flag || !operand != !*flag->operands)
+        if (flag && !operand && *flag->operands)
+            return rte_fail(draft->error, RTE_EINVAL, "write %s=%s", directive, flag->operands);
+        if (!flag || (operand && !*flag->operands))
             return rte_fail(draft->error, RTE_EINVAL, "\"%s\" is not supported; see --help",
                             directive);
         if (rte_flag_take(flag, draft, operand ? operand + 1 : flag->value))

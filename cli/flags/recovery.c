@@ -43,7 +43,7 @@ static const rte_flag recovery_flags[] = {
       .take = take_checkpoint_directory, FLAG_FIELD(spec.recovery.directory) },
     { "--checkpoint-keep", "N", "keep the last N of them (default: 2)",
       .take = rte_take_number, "at least 1", FLAG_FIELD(spec.recovery.keep) },
-    { "--checkpoint-compress", "gzip|zstd", "compress them with that program",
+    { "--checkpoint-compress", "gzip|zstd|none", "compress them with that program",
       .take = take_compression },
     { "--checkpoint-signal", "USR1|USR2", "let that signal ask the ranks for a checkpoint",
       .take = take_checkpoint_signal },

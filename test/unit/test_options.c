@@ -388,7 +388,7 @@ static void test_open_mpi_5_lists_stand_for_flags(void **state)
     assert_int_equal(options->action, RTE_ACTION_DRY_RUN);
     assert_string_equal(options->spec.output_files[1], "/o.%r.err");
     assert_refused(f, "--display map,topo p", "--display: \"topo\" is not supported");
-    assert_refused(f, "--output file p", "\"file\" is not supported");
+    assert_refused(f, "--output file p", "write file=NAME");
 }
 
 static void test_json_and_topology_need_a_dry_run(void **state)
