@@ -64,6 +64,3 @@ play_and_spawn() {
 
 # The kB that process $1 has resident, now or (with VmHWM) at its peak.
 resident_kb() { status_field "$1" "${2:-VmRSS}"; }
-
-# AddressSanitizer hoards what is freed, which would look like growth.
-expect_flat_memory() { export ASAN_OPTIONS+=:quarantine_size_mb=1; }

@@ -20,7 +20,8 @@ start_flood() {
 
 @test "behind a stalled reader the ranks wait, memory stays flat, and nothing is lost" {
   program <<<'announce; await go; exec head -c 50M <(yes)'
-  ASAN_OPTIONS+=:quarantine_size_mb=1 start_unread # or the sanitizer hoards what is freed
+  expect_flat_memory
+  start_unread
   local -A before
   for pid in "$LAUNCHER" "$(daemon_of 1)" "$(daemon_of 3)"; do
     before[$pid]=$(status_field "$pid" VmRSS)
@@ -157,7 +158,8 @@ END
   program <<<'announce; exec cat /dev/zero'
   mkfifo unread
   exec 5<>unread
-  ASAN_OPTIONS+=:quarantine_size_mb=1 "$RTERUN" "${PLACEMENT[@]}" -n 32 ./program >unread 3>&- &
+  expect_flat_memory
+  "$RTERUN" "${PLACEMENT[@]}" -n 32 ./program >unread 3>&- &
   LAUNCHER=$!
   await_ranks 32
   for rank in {0..31}; do eventually has_stalled "$(pid_of "$rank")"; done

@@ -73,6 +73,9 @@ need_cluster() {
   has_cluster || skip "needs root, sshd and iproute2, and to be run by test/run"
 }
 
+# AddressSanitizer hoards what is freed, which would look like growth.
+expect_flat_memory() { export ASAN_OPTIONS+=:quarantine_size_mb=0:thread_local_quarantine_size_kb=0; }
+
 # For a test that makes no sense on one host: it takes n1 and n2 if its variant has none.
 use_hosts() {
   need_cluster

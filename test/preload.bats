@@ -141,7 +141,7 @@ start_slow_copy() {
   truncate --size 64M big
   program <<<'cd "$TEST_MARK"; idle'
   cd "$TEST_MARK"
-  ASAN_OPTIONS+=:quarantine_size_mb=1 # or the sanitizer hoards what is freed
+  expect_flat_memory
   start --preload-binary -n 4 "$OWN/work/program"
   await_ranks 4
   small_kb=$(status_field "$LAUNCHER" VmHWM)

@@ -476,7 +476,7 @@ has_descriptors() { (($(descriptors_of "$1") <= $2)); }
 # Wear
 
 @test "descriptors and memory stay flat over hundreds of jobs, good and bad" {
-  ASAN_OPTIONS+=:quarantine_size_mb=1 # or the sanitizer hoards what is freed
+  expect_flat_memory
   serve
   rounds() {
     for _ in $(seq "$1"); do

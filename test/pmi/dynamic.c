@@ -158,7 +158,9 @@ int main(int argc, char **argv)
             continue;
         MPI_Comm parent;
         MPI_Init(&argc, &argv);
-        setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
+        /* Without a buffer of ours, glibc would go on with that of one byte. */
+        static char line[BUFSIZ];
+        setvbuf(stdout, line, _IOLBF, sizeof line);
         MPI_Comm_get_parent(&parent);
         if (parent != MPI_COMM_NULL)
             count_and_part(&parent);
